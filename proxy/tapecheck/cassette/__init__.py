@@ -1,0 +1,1 @@
+"""Redacts, stores, matches and plays back recordings."""

@@ -1,0 +1,1 @@
+"""Loads the settings and joins flags, variables and the config file."""

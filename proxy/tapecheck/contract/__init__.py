@@ -1,0 +1,1 @@
+"""Shapes, drift rules and checks. Nothing here does I/O."""

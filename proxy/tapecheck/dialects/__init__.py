@@ -1,0 +1,19 @@
+"""All that is known about each API family. A new dialect is one file and one line in DIALECTS."""
+
+from __future__ import annotations
+
+from tapecheck.dialects.base import Dialect
+from tapecheck.wire.exact_json import Json
+
+PLAIN_HTTP = Dialect()
+DIALECTS: tuple[Dialect, ...] = ()
+
+
+def dialect_of(path: str, request: Json) -> Dialect:
+    """Goes by the path's ending and the body, never by the host: gateways and local servers speak the same dialects."""
+    return next((dialect for dialect in DIALECTS if dialect.recognises(path, request)), PLAIN_HTTP)
+
+
+def streams_an_array(path: str) -> bool:
+    """Whether a JSON array from this path is a stream of events."""
+    return path.endswith(":streamGenerateContent")

@@ -1,0 +1,76 @@
+"""What tapecheck asks of an API family. The defaults describe plain HTTP."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from tapecheck.wire.event import Event
+from tapecheck.wire.exact_json import Json
+
+Finish = Literal["stop", "tool_calls", "length", "refusal", "other"]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str | None
+    name: str | None
+    arguments: Json  # parsed; the text itself where it does not parse
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """What a response says, in the same terms for every provider."""
+
+    text: str | None = None  # without reasoning
+    tool_calls: tuple[ToolCall, ...] = ()
+    model: str | None = None
+    finish: Finish | None = None
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """One step of the conversation that a request carries. Neighbouring items of the model's are one turn."""
+
+    role: Literal["system", "user", "assistant", "tool"]
+    text: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()  # an assistant's
+    call_id: str | None = None  # the call that a tool turn answers; each result is a turn of its own
+    tool_name: str | None = None  # the same by name, where the dialect has no ids
+
+
+class Dialect:
+    """No method may raise on a body of an unexpected shape: changed shapes are what tapecheck is for."""
+
+    name = "http"
+
+    def recognises(self, path: str, request: Json) -> bool:
+        return False
+
+    def asked_model(self, path: str, request: Json) -> str | None:
+        model = request.get("model") if isinstance(request, dict) else None
+        return model if isinstance(model, str) else None
+
+    def turns(self, request: Json) -> list[Turn]:
+        return []
+
+    def opening(self, request: Json) -> Json:
+        """The request with its conversation cut before the model's first turn: equal for all turns of one talk."""
+        return request
+
+    def normalise(self, request: Json) -> Json:
+        """A copy without the differences that take no part in matching, such as the order of tool results."""
+        return request
+
+    def assemble(self, events: list[Event]) -> Json:
+        """The response that a stream stands for."""
+        return [event.data for event in events if event.data is not None]
+
+    def closes(self, event: Event) -> bool:
+        """Whether a client may take this event for the end of the answer."""
+        return event.text == "[DONE]"
+
+    def answer(self, response: Json) -> Answer:
+        return Answer(model=self.asked_model("", response))

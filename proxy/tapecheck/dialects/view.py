@@ -1,0 +1,60 @@
+"""The one view of a call, into which every path in config, findings and evals points."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from tapecheck.dialects import dialect_of
+from tapecheck.dialects.base import Answer, Turn
+from tapecheck.model.interaction import Interaction
+from tapecheck.wire.exact_json import Json, parse_or_none
+
+
+class View:
+    """Works each part out when it is first asked for, and once."""
+
+    def __init__(self, interaction: Interaction) -> None:
+        self.interaction = interaction
+        self.request: Json = interaction.request.body.value
+        self.dialect = dialect_of(interaction.request.path, self.request)
+
+    @cached_property
+    def response(self) -> Json:
+        body = self.interaction.response.body
+        return self.dialect.assemble(body.events) if body.is_stream else body.value
+
+    @cached_property
+    def answer(self) -> Answer:
+        return self.dialect.answer(self.response)
+
+    @cached_property
+    def turns(self) -> list[Turn]:
+        return self.dialect.turns(self.request)
+
+    @cached_property
+    def asked_model(self) -> str | None:
+        return self.dialect.asked_model(self.interaction.request.path, self.request)
+
+    @cached_property
+    def error(self) -> str | None:
+        """The provider's reason, if the answer is an error: by its status, or inside a 200."""
+        status = self.interaction.response.status
+        return f"HTTP {status}" if status >= 400 else None
+
+    @cached_property
+    def document(self) -> dict[str, Json]:
+        """What `$` stands for. A part that the call does not have is absent, so that a path to it selects nothing."""
+        body, answer = self.interaction.response.body, self.answer
+        parts = {
+            "request": self.request,
+            "response": self.response,
+            "status": self.interaction.response.status,
+            "events": body.value if body.is_stream else None,
+            "input": "\n".join(turn.text for turn in self.turns if turn.role in ("user", "tool")),
+            "text": answer.text,
+            "output": parse_or_none(answer.text or ""),
+            "tool_calls": [{"id": c.id, "name": c.name, "arguments": c.arguments} for c in answer.tool_calls],
+            "model": answer.model,
+            "finish": answer.finish,
+        }
+        return {name: part for name, part in parts.items() if part is not None}

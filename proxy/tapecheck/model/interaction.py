@@ -1,0 +1,49 @@
+"""A call as tapecheck keeps it: decoded and redacted."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from datetime import date
+
+from tapecheck.wire.body import Body
+
+Headers = tuple[tuple[str, str], ...]  # names in lower case; a name may repeat
+
+
+def header(headers: Headers, name: str) -> str:
+    """The first value of a header, or the empty string."""
+    for key, value in headers:
+        if key == name:
+            return value
+    return ""
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    method: str
+    path: str  # as the proxy received it: with the preset's prefix, and still percent-encoded
+    query: str = ""
+    headers: Headers = ()
+    body: Body = field(default_factory=Body)
+
+    @property
+    def target(self) -> str:
+        return f"{self.path}?{self.query}" if self.query else self.path
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    status: int
+    headers: Headers = ()
+    body: Body = field(default_factory=Body)
+
+
+@dataclass(frozen=True, slots=True)
+class Interaction:
+    request: Request
+    response: Response
+    recorded: date = field(default_factory=date.today)
+    model: str | None = None  # the model that really answered
+    origin: str | None = None  # scheme and host of the upstream; a note, and never a place to send anything
+    first_byte_ms: int = 0
+    total_ms: int = 0

@@ -1,0 +1,72 @@
+"""The report of a run. Its JSON form is an interface: add fields, and never change one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from tapecheck.model.finding import Finding, Severity, reaches
+
+Verdict = Literal["ok", "breaking", "inconclusive"]
+CallVerdict = Literal["ok", "breaking", "inconclusive", "unmatched"]
+EXIT_CODES: dict[Verdict, int] = {"ok": 0, "breaking": 1, "inconclusive": 3}
+
+
+class _Model(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class Entry(_Model):
+    """A call and its outcome. Repeats with the same outcome share one entry."""
+
+    cassette: str
+    method: str
+    path: str
+    verdict: CallVerdict
+    count: int = 1
+    findings: list[Finding] = []
+
+
+class Unused(_Model):
+    """A recording that no call of the run exercised."""
+
+    cassette: str
+    index: int  # its place in the cassette, from 0
+    method: str
+    path: str
+    key: str  # a digest of its request, to tell whether the cassette has changed since
+
+
+class Tokens(_Model):
+    input: int = 0
+    output: int = 0
+
+
+class Report(_Model):
+    version: Literal[1] = 1
+    mode: str  # record, replay, verify, check or eval
+    verdict: Verdict
+    command_exit_code: int | None = None
+    interactions: list[Entry] = []
+    findings: list[Finding] = []  # about the run as a whole
+    unused: list[Unused] = []
+    notes: list[str] = []  # what the run saved, kept or left out, and why
+    tokens: Tokens = Tokens()  # spent on live calls
+    fail_on: Severity = "breaking"
+    command: list[str] = []
+    partial: bool = False  # the run is known to have left tests or recordings out
+    shard: str | None = None  # I/N
+
+    @property
+    def exit_code(self) -> int:
+        return self.command_exit_code or EXIT_CODES[self.verdict]
+
+
+def verdict_of(entries: Iterable[Entry], findings: Iterable[Finding] = (), fail_on: Severity = "breaking") -> Verdict:
+    """Breaking wins. A replay miss is `unmatched` with a breaking finding; a live call with no recording has none."""
+    entries = list(entries)
+    if reaches(findings, fail_on) or any(entry.verdict == "breaking" or reaches(entry.findings) for entry in entries):
+        return "breaking"
+    return "ok" if entries and all(entry.verdict == "ok" for entry in entries) else "inconclusive"

@@ -1,0 +1,1 @@
+"""A run's findings as text, JSON, Markdown, JUnit and HTML."""

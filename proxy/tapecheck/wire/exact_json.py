@@ -1,0 +1,139 @@
+"""JSON that keeps every number as it was written. orjson does the work wherever it provably loses nothing."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, NoReturn
+
+import orjson
+
+from tapecheck.errors import LimitError
+
+Json = Any
+DEEPEST = 200  # orjson writes 254 levels, and a cassette adds a few of its own
+_SPACE = b" \t\r\n"
+_LONGEST_INTEGER = 4000  # Python refuses to convert more than 4,300 digits
+_PROVE_UP_TO = 1 << 20  # the proof makes three copies of the text
+
+
+class Spelled(float):
+    """A number that Python would write differently, such as `1.10`, `1e2` or `-0`."""
+
+    text: str
+
+    def __new__(cls, text: str) -> Spelled:
+        number = super().__new__(cls, text)
+        number.text = text
+        return number
+
+    def __reduce__(self) -> tuple[type[Spelled], tuple[str]]:
+        return Spelled, (self.text,)
+
+
+def loads(raw: bytes | str, max_depth: int = DEEPEST) -> Json:
+    """Raises ValueError for what is no JSON or has no exact value (NaN, a repeated key), LimitError if too deep."""
+    data = raw.encode(errors="surrogatepass") if isinstance(raw, str) else raw
+    value = _load(data, max_depth)
+    if data.count(b"[") + data.count(b"{") > max_depth and _is_deeper(value, max_depth):
+        raise _too_deep(max_depth)
+    return value
+
+
+def parse_or_none(raw: bytes | str, max_depth: int = DEEPEST) -> Json:
+    """The object or array that `raw` holds, if it holds one."""
+    if raw.lstrip()[:1] not in (b"{", b"[") if isinstance(raw, bytes) else raw.lstrip()[:1] not in ("{", "["):
+        return None
+    try:
+        return loads(raw, max_depth)
+    except ValueError:
+        return None
+
+
+def dumps(value: Json, *, indent: bool = False, sort_keys: bool = False) -> bytes:
+    option = (orjson.OPT_INDENT_2 if indent else 0) | (orjson.OPT_SORT_KEYS if sort_keys else 0)
+    try:
+        return orjson.dumps(value, _as_spelled, option)
+    except TypeError:
+        return orjson.dumps(_spell_out(value), _as_spelled, option)
+
+
+def to_text(value: Json) -> str:
+    return dumps(value).decode()
+
+
+def _load(data: bytes, max_depth: int) -> Json:
+    if len(data) <= _PROVE_UP_TO:
+        try:
+            value = orjson.loads(data)
+            again = orjson.dumps(value)
+            if again == data or again.translate(None, _SPACE) == data.translate(None, _SPACE):
+                return value
+        except (ValueError, TypeError):
+            pass
+    try:
+        return _EXACT.decode(data.decode())
+    except RecursionError:
+        raise _too_deep(max_depth) from None
+
+
+def _float(text: str) -> float:
+    number = float(text)
+    return number if orjson.dumps(number) == text.encode() else Spelled(text)
+
+
+def _integer(text: str) -> int | float:
+    return Spelled(text) if text == "-0" or len(text) > _LONGEST_INTEGER else int(text)
+
+
+def _object(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        keys = [key for key, _ in pairs]
+        repeated = next(key for key, first in zip(keys, [*members, None], strict=False) if key != first)
+        raise ValueError(f"the key {repeated!r} stands twice in one object")
+    "".join(members).encode()  # half a surrogate pair in a key could not be written back
+    return members
+
+
+def _constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not JSON")
+
+
+_EXACT = json.JSONDecoder(parse_float=_float, parse_int=_integer, parse_constant=_constant, object_pairs_hook=_object)
+
+
+def _is_deeper(value: Json, limit: int) -> bool:
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(limit):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
+        ]
+        if not level:
+            return False
+    return True
+
+
+def _too_deep(limit: int) -> LimitError:
+    return LimitError(f"its JSON is nested more than {limit} levels deep (limits.max_depth)")
+
+
+def _as_spelled(value: object) -> orjson.Fragment:
+    if isinstance(value, Spelled):
+        return orjson.Fragment(value.text)
+    raise TypeError(f"{type(value).__name__} is not JSON")
+
+
+def _spell_out(value: Json) -> Json:
+    """Writes what orjson refuses: integers beyond 64 bits, and strings with half a surrogate pair."""
+    if isinstance(value, dict):
+        return {key: _spell_out(child) for key, child in value.items()}
+    if isinstance(value, list | tuple):
+        return [_spell_out(child) for child in value]
+    if type(value) is int:
+        return orjson.Fragment(str(value))
+    if isinstance(value, str) and not value.isascii():
+        return orjson.Fragment(json.dumps(value, ensure_ascii=False).encode(errors="backslashreplace"))
+    return value
