@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from tapecheck.wire.event import Event
@@ -41,6 +41,26 @@ class Turn:
     tool_name: str | None = None  # the same by name, where the dialect has no ids
 
 
+@dataclass(frozen=True, slots=True)
+class OfferedTool:
+    parameters: Json  # a standard JSON Schema; None where the request gives none
+    strict: bool  # the provider guarantees that arguments fit
+
+
+@dataclass(frozen=True, slots=True)
+class Demands:
+    """What a request asks of its answer, and how much of that the provider guarantees."""
+
+    output_schema: Json = None  # a standard JSON Schema
+    output_is_json: bool = False  # true also where there is a schema
+    output_guaranteed: bool = False
+    tools: dict[str, OfferedTool] = field(default_factory=dict)
+    open_toolset: bool = False  # the model may call tools that the request does not list, such as a server's own
+    tool_choice: Literal["auto", "none", "required"] = "auto"
+    forced_tool: str | None = None  # the one tool that must be called; `tool_choice` is then "required"
+    choice_guaranteed: bool = False
+
+
 class Dialect:
     """No method may raise on a body of an unexpected shape: changed shapes are what tapecheck is for."""
 
@@ -63,6 +83,9 @@ class Dialect:
     def normalise(self, request: Json) -> Json:
         """A copy without the differences that take no part in matching, such as the order of tool results."""
         return request
+
+    def demands(self, request: Json) -> Demands:
+        return Demands()
 
     def assemble(self, events: list[Event]) -> Json:
         """The response that a stream stands for."""
