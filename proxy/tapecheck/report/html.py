@@ -1,0 +1,49 @@
+"""The report as one HTML file that needs no script and no network."""
+
+from __future__ import annotations
+
+import jinja2
+from markupsafe import Markup
+
+from tapecheck.model.report import Report
+from tapecheck.report import outline, text
+
+_MOST_LISTED = 500
+
+
+def render(report: Report) -> str:
+    causes = outline.causes_of(report)
+    order = ("breaking", "unchecked", "ok")
+    return page(
+        "report.html",
+        report=report,
+        verdict=outline.headline(report, causes),
+        causes=causes,
+        calls=outline.tally(report),
+        entries=sorted(report.interactions, key=lambda entry: order.index(outline.outcome(entry))),
+        outcome=outline.outcome,
+        has_drift=outline.has_drift(report),
+        most=_MOST_LISTED,
+    )
+
+
+def page(template: str, **values: object) -> str:
+    """Fills a template that extends `base.html`. Every value is escaped, and its control characters spelled out."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("tapecheck.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_printable,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["counted"] = text.counted
+    environment.filters["number"] = "{:,}".format
+    return environment.get_template(template).render(values)
+
+
+def _printable(value: object) -> object:
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return "\n".join(map(text.plain, value.split("\n")))
+    return value

@@ -1,0 +1,114 @@
+"""The report as Markdown, ready to be an issue's body or a job summary."""
+
+from __future__ import annotations
+
+import re
+
+from tapecheck.model.report import Report
+from tapecheck.report.outline import Cause, causes_of, has_drift, headline, tokens_spent, unused_by_cassette
+from tapecheck.report.text import counted, plain, some
+
+# An issue holds 65,536 characters. Counting bytes is safe however those are counted, and a workflow may add a link.
+_ROOM = 64_000
+_MOST_LISTED = 10
+_LONGEST = 600
+_MARKS = {"ok": "✅", "breaking": "❌", "unchecked": "❔"}
+_PIECE = re.compile(r"(?<!\S)`([^`]+)`([.,;:)]*)(?!\S)|\S+")
+_ORDINARY_WORD = re.compile(r"""(?!.*[Gg][Hh]-\d)[("']*[^\W_]+(?:(?:['-]|(?<=\d)[.,](?=\d))[^\W_]+)*[)"',.;:!?]*""")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])(?!\S)")
+_ACCEPT = """### Accept the change
+
+Once the app copes with the new answers, make them the recordings. Where verify ran:
+
+```sh
+tapecheck accept
+```
+
+Or download the job's artifact with the pending answers, unpack it into `DIR`, and run:
+
+```sh
+tapecheck accept --from DIR
+```"""
+
+
+def render(report: Report) -> str:
+    causes = causes_of(report)
+    verdict = headline(report, causes)
+    opening = [
+        f"## {_MARKS[verdict.tone]} tapecheck {prose(report.mode)}: {verdict.title}",
+        verdict.detail[0].upper() + verdict.detail[1:],
+    ]
+    closing = _about_the_run(report) + ([_ACCEPT] if has_drift(report) else [])
+    room = _ROOM - sum(map(_size, opening + closing))
+    sections = []
+    for shown, cause in enumerate(causes):
+        section = _section(cause)
+        room -= _size(section)
+        if room < 0:
+            rest = counted(len(causes) - shown, "more finding")
+            sections.append(f"**{rest} did not fit here.** The JSON report lists them all.")
+            break
+        sections.append(section)
+    return "\n\n".join(opening + sections + closing) + "\n"
+
+
+def code(text: str, longest: int = _LONGEST) -> str:
+    """A code span, the one place where GitHub makes no link, mention or emoji of anything."""
+    return _span(plain(text, longest))
+
+
+def prose(text: str, longest: int = _LONGEST) -> str:
+    """Ordinary words stay as they are, and every other word becomes a code span. Backslashes do not stop mentions."""
+
+    def piece(found: re.Match[str]) -> str:
+        if found[1]:
+            return _span(found[1]) + found[2]
+        if _ORDINARY_WORD.fullmatch(found[0]):
+            return found[0]
+        word = found[0].rstrip(".,;") or found[0]
+        return _span(word) + found[0][len(word) :]
+
+    return _LIST_NUMBER.sub(r"\1\\\2", _PIECE.sub(piece, plain(text, longest).strip()))
+
+
+def _span(line: str) -> str:
+    fence = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
+    if len(fence) > 8:  # GitHub's parser gives up on long fences
+        return _span(line.replace("`", "\\x60"))
+    padding = " " if "`" in line or not line else ""
+    return f"{fence}{padding}{line}{padding}{fence}"
+
+
+def _section(cause: Cause) -> str:
+    finding = cause.finding
+    first, *details = cause.lines
+    at = f" at {code(cause.path)}" if cause.path else ""
+    blocks = [f"### {cause.label.capitalize()}: {code(finding.rule, 100)}{at}", prose(first)]
+    if details:
+        blocks.append(_bullets([code(detail) for detail in details[:_MOST_LISTED]], len(details)))
+    if finding.recorded is not None or finding.live is not None:
+        cells = ("" if side is None else code(side).replace("|", "\\|") for side in (finding.recorded, finding.live))
+        blocks.append(f"| Recorded | Live |\n|---|---|\n| {' | '.join(cells)} |")
+    if finding.advice:
+        blocks.append(f"**To do:** {prose(finding.advice)}")
+    if cause.entries:
+        blocks.append(f"In {counted(cause.calls, 'call')}: {some([code(place, 200) for place in cause.places], 5)}")
+    return "\n\n".join(blocks)
+
+
+def _about_the_run(report: Report) -> list[str]:
+    notes = [prose(note, 300) for note in report.notes[:_MOST_LISTED]]
+    facts = [tokens] if (tokens := tokens_spent(report)) else []
+    if report.unused:
+        names = some([code(name, 120) for name in unused_by_cassette(report)], _MOST_LISTED)
+        facts.append(f"{counted(len(report.unused), 'recording')} not used: {names}")
+    return ["### This run", _bullets(facts + notes, len(facts) + len(report.notes))] if facts or notes else []
+
+
+def _bullets(items: list[str], total: int) -> str:
+    more = [f"and {total - len(items):,} more"] if total > len(items) else []
+    return "\n".join(f"- {item}" for item in items + more)
+
+
+def _size(block: str) -> int:
+    return len(block.encode()) + 2

@@ -1,0 +1,148 @@
+"""What every form of the report says: the causes, worst first, and the verdict in words."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+from tapecheck.model.finding import Finding, reaches
+from tapecheck.model.report import Entry, Report
+from tapecheck.report.text import counted
+
+Kind = Literal["breaking", "unchecked", "warning", "info"]  # worst first
+MISS = "replay-miss"
+COULD_NOT_CHECK = "could-not-check"
+NO_CALLS = "no-calls"
+_UNCHECKED = (COULD_NOT_CHECK, NO_CALLS, "no-recording")
+
+
+@dataclass(slots=True)
+class Cause:
+    """One finding, with all the calls that show it. A finding about the whole run has none."""
+
+    finding: Finding
+    entries: list[Entry] = field(default_factory=list)
+
+    @property
+    def kind(self) -> Kind:
+        finding = self.finding
+        return "unchecked" if finding.rule in _UNCHECKED and finding.severity != "breaking" else finding.severity
+
+    @property
+    def label(self) -> str:
+        return "not checked" if self.kind == "unchecked" else self.kind
+
+    @property
+    def path(self) -> str:
+        """Empty where the finding is about a whole call or run."""
+        return "" if self.finding.path == "$" else self.finding.path
+
+    @property
+    def lines(self) -> list[str]:
+        """The message. That of a miss is one line on the wire only, since SDKs would print a line break escaped."""
+        return self.finding.message.split(" | ") if self.finding.rule == MISS else [self.finding.message]
+
+    @property
+    def calls(self) -> int:
+        return calls_in(self.entries)
+
+    @property
+    def places(self) -> list[str]:
+        return list(dict.fromkeys(place(entry) for entry in self.entries))
+
+
+@dataclass(frozen=True, slots=True)
+class Headline:
+    tone: Literal["ok", "breaking", "unchecked"]
+    title: str
+    detail: str
+
+
+def causes_of(report: Report) -> list[Cause]:
+    """Worst first, and then the most widespread."""
+    causes: dict[tuple[str, ...], Cause] = {}
+
+    def cause_of(finding: Finding) -> Cause:
+        return causes.setdefault((finding.rule, finding.severity, finding.path, finding.message), Cause(finding))
+
+    for finding in report.findings:
+        cause_of(finding)
+    for entry in report.interactions:
+        for finding in entry.findings:
+            entries = cause_of(finding).entries
+            if not entries or entries[-1] is not entry:
+                entries.append(entry)
+    order = get_args(Kind)
+    return sorted(causes.values(), key=lambda cause: (order.index(cause.kind), bool(cause.entries), -cause.calls))
+
+
+def place(entry: Entry) -> str:
+    call = f"{entry.method} {entry.path}"
+    return f"{entry.cassette} ({call})" if entry.cassette else call
+
+
+def calls_in(entries: list[Entry]) -> int:
+    return sum(entry.count for entry in entries)
+
+
+def outcome(entry: Entry) -> Literal["breaking", "unchecked", "ok"]:
+    if entry.verdict == "breaking" or reaches(entry.findings):
+        return "breaking"
+    return "ok" if entry.verdict == "ok" else "unchecked"
+
+
+def tally(report: Report) -> Counter[str]:
+    """The number of calls with each outcome."""
+    calls: Counter[str] = Counter()
+    for entry in report.interactions:
+        calls[outcome(entry)] += entry.count
+    return calls
+
+
+def headline(report: Report, causes: list[Cause]) -> Headline:
+    calls = tally(report)
+    total = counted(calls.total(), "call")
+    command = f" The command exited with {report.command_exit_code}." if report.command_exit_code else ""
+    if report.verdict == "breaking":
+        unchecked = f" {counted(calls['unchecked'], 'call')} could not be checked." if calls["unchecked"] else ""
+        return Headline("breaking", "Failed", f"{_failure(report, causes, calls)}.{unchecked}{command}")
+    if report.verdict == "inconclusive":
+        if calls["unchecked"]:
+            reason = f"{calls['unchecked']:,} of {total} went unchecked"
+        else:
+            reason = "part of the run went unchecked" if calls.total() else "there was no call to check"
+        neither = "drift" if report.mode == "verify" else "a failure"
+        return Headline("unchecked", "Could not check", f"{reason}. This is neither {neither} nor a pass.{command}")
+    if command:
+        return Headline("breaking", "Command failed", f"nothing broke in its {total}.{command}")
+    done = {"replay": f"{total} replayed", "verify": f"no breaking change in {total}"}.get(report.mode, total)
+    warnings = sum(cause.kind == "warning" for cause in causes)
+    return Headline("ok", "Passed", f"{done}, with {counted(warnings, 'warning')}." if warnings else f"{done}.")
+
+
+def _failure(report: Report, causes: list[Cause], calls: Counter[str]) -> str:
+    failing = [cause for cause in causes if cause.kind != "unchecked" and reaches([cause.finding], report.fail_on)]
+    share = f"{calls['breaking']:,} of {counted(calls.total(), 'call')}"
+    if failing and calls["breaking"] and all(cause.finding.rule == MISS for cause in failing):
+        return f"{share} could not be replayed"
+    if report.fail_on == "breaking":
+        found = counted(len(failing), "breaking finding")
+    else:
+        found = f"{counted(len(failing), 'finding')} at or above --fail-on {report.fail_on}"
+    return f"{found}, in {share}" if calls["breaking"] else found
+
+
+def has_drift(report: Report) -> bool:
+    """Whether there are changed answers that `tapecheck accept` could take."""
+    return report.mode == "verify" and any(outcome(entry) == "breaking" for entry in report.interactions)
+
+
+def unused_by_cassette(report: Report) -> list[str]:
+    recordings = Counter(unused.cassette for unused in report.unused)
+    return [name if number == 1 else f"{name} ({number:,})" for name, number in recordings.items()]
+
+
+def tokens_spent(report: Report) -> str:
+    tokens = report.tokens
+    return f"Tokens spent: {tokens.input:,} in, {tokens.output:,} out." if tokens.input or tokens.output else ""

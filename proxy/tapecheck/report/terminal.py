@@ -1,0 +1,78 @@
+"""The report as terminal text. Every run prints it, so it imports nothing heavy."""
+
+from __future__ import annotations
+
+from tapecheck.model.finding import Finding
+from tapecheck.model.report import Report
+from tapecheck.report.outline import Cause, causes_of, has_drift, headline, tokens_spent, unused_by_cassette
+from tapecheck.report.text import counted, plain, some
+
+_MOST_CAUSES = {"breaking": 20, "unchecked": 10, "warning": 10, "info": 5}
+_MOST_NOTES = 20
+_MOST_PLACES = 3
+_STYLES = {"breaking": "1;31", "unchecked": "1;35", "warning": "1;33", "info": "36", "ok": "1;32"}
+_STYLES |= {"strong": "1", "faint": "2", "recorded": "32", "live": "31"}
+
+
+def summary(report: Report, *, color: bool = False) -> str:
+    """Ends with the verdict, and without a line break."""
+    causes = causes_of(report)
+    lines = []
+    for kind, most in _MOST_CAUSES.items():
+        of_kind = [cause for cause in causes if cause.kind == kind]
+        for cause in of_kind[:most]:
+            lines += [_brief(cause, color)] if kind == "info" else [*_cause_lines(cause, color), ""]
+        if len(of_kind) > most:
+            lines += [f"And {len(of_kind) - most:,} more like these. --report report.html lists them.", ""]
+    lines += [plain(note) for note in report.notes[:_MOST_NOTES]]
+    if len(report.notes) > _MOST_NOTES:
+        lines.append(f"And {counted(len(report.notes) - _MOST_NOTES, 'more note')}.")
+    if report.unused:
+        names = some([plain(name, 120) for name in unused_by_cassette(report)], _MOST_PLACES)
+        lines.append(f"{counted(len(report.unused), 'recording')} not used: {names}")
+    if tokens := tokens_spent(report):
+        lines.append(tokens)
+    if has_drift(report):
+        lines.append(
+            f"Once the app copes with the new answers, take them: {_paint('tapecheck accept', 'strong', color)}"
+        )
+    verdict = headline(report, causes)
+    title = _paint(verdict.title.upper(), verdict.tone, color)
+    return "\n".join([*lines, f"tapecheck {plain(report.mode)}: {title}: {verdict.detail}"])
+
+
+def finding_lines(finding: Finding, color: bool = False) -> list[str]:
+    """A finding on its own, to print as it happens."""
+    return _cause_lines(Cause(finding), color)
+
+
+def _cause_lines(cause: Cause, color: bool) -> list[str]:
+    finding = cause.finding
+    first, *details = cause.lines
+    lines = [_title(cause, color), f"  {plain(first)}", *(f"    {plain(detail)}" for detail in details)]
+
+    def row(name: str, text: str) -> None:
+        lines.append(f"  {_paint(f'{name}:'.ljust(9), 'faint', color)} {text}")
+
+    for side, value in (("recorded", finding.recorded), ("live", finding.live)):
+        if value is not None:
+            row(side, _paint(plain(value, 300), side, color))
+    if places := cause.places:
+        where = some([plain(place, 200) for place in places], _MOST_PLACES)
+        row("in", where if cause.calls == 1 else f"{counted(cause.calls, 'call')}: {where}")
+    if finding.advice:
+        row("to do", plain(finding.advice))
+    return lines
+
+
+def _brief(cause: Cause, color: bool) -> str:
+    return f"{_title(cause, color)}  {plain(cause.finding.message, 200)}"
+
+
+def _title(cause: Cause, color: bool) -> str:
+    words = [_paint(cause.label.upper(), cause.kind, color), plain(cause.finding.rule)]
+    return "  ".join([*words, _paint(plain(cause.path, 300), "strong", color)] if cause.path else words)
+
+
+def _paint(text: str, style: str, color: bool) -> str:
+    return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if color else text
