@@ -2,11 +2,33 @@
 
 from __future__ import annotations
 
+from tapecheck.dialects.anthropic import Anthropic, AnthropicComplete
 from tapecheck.dialects.base import Dialect
+from tapecheck.dialects.bedrock import Bedrock
+from tapecheck.dialects.chat import Chat, Completions
+from tapecheck.dialects.cohere import Cohere, CohereV1
+from tapecheck.dialects.gemini import Gemini
+from tapecheck.dialects.interactions import Interactions
+from tapecheck.dialects.ollama import Ollama
+from tapecheck.dialects.responses import Responses
+from tapecheck.dialects.typesafe import TypeSafe
 from tapecheck.wire.exact_json import Json
 
 PLAIN_HTTP = Dialect()
-DIALECTS: tuple[Dialect, ...] = ()
+DIALECTS: tuple[Dialect, ...] = (
+    Chat(),
+    Responses(),
+    Anthropic(),
+    Gemini(),
+    Interactions(),
+    Ollama(),
+    Bedrock(),
+    Cohere(),
+    TypeSafe(),
+    Completions(),
+    AnthropicComplete(),
+    CohereV1(),
+)
 
 
 def dialect_of(path: str, request: Json) -> Dialect:

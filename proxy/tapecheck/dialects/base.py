@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
+from urllib.parse import unquote
 
+from tapecheck.dialects.failure import is_error, reason_in
 from tapecheck.wire.event import Event
 from tapecheck.wire.exact_json import Json
 
 Finish = Literal["stop", "tool_calls", "length", "refusal", "other"]
+_MODEL_IN_PATH = re.compile(r"/model/(.+)/[a-z-]+$|/(?:models|tunedModels|endpoints)/([^/]+):\w+$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +76,7 @@ class Dialect:
 
     def asked_model(self, path: str, request: Json) -> str | None:
         model = request.get("model") if isinstance(request, dict) else None
-        return model if isinstance(model, str) else None
+        return model if isinstance(model, str) else model_in(path)
 
     def turns(self, request: Json) -> list[Turn]:
         return []
@@ -81,7 +86,7 @@ class Dialect:
         return request
 
     def normalise(self, request: Json) -> Json:
-        """A copy without the differences that take no part in matching, such as the order of tool results."""
+        """The request, or a copy of it, without what takes no part in matching, such as the order of tool results."""
         return request
 
     def demands(self, request: Json) -> Demands:
@@ -97,3 +102,21 @@ class Dialect:
 
     def answer(self, response: Json) -> Answer:
         return Answer(model=self.asked_model("", response))
+
+    def error_in(self, payload: Json) -> str | None:
+        """The provider's reason, if a body or one event's payload reports a failure under a good status."""
+        return reason_in(payload) if is_error(payload) else None
+
+
+def finish_of(reason: Json, meanings: Mapping[str, Finish], calls: tuple[ToolCall, ...] = ()) -> Finish | None:
+    """Several providers end a turn of tool calls with their ordinary reason."""
+    if not reason or not isinstance(reason, str):
+        return None
+    finish = meanings.get(reason, "other")
+    return "tool_calls" if finish == "stop" and calls else finish
+
+
+def model_in(path: str) -> str | None:
+    """The model that a path of Bedrock's or Google's names."""
+    found = _MODEL_IN_PATH.search(unquote(path))
+    return found[1] or found[2] if found else None

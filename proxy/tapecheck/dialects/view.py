@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from functools import cached_property
+from string import ascii_letters
 
 from tapecheck.dialects import dialect_of
 from tapecheck.dialects.base import Answer, Turn
+from tapecheck.dialects.failure import is_error_frame, reason_in
+from tapecheck.dialects.loose import json_in
 from tapecheck.model.interaction import Interaction
-from tapecheck.wire.exact_json import Json, parse_or_none
+from tapecheck.wire.exact_json import Json
 
 
 class View:
@@ -38,8 +41,27 @@ class View:
     @cached_property
     def error(self) -> str | None:
         """The provider's reason, if the answer is an error: by its status, or inside a 200."""
-        status = self.interaction.response.status
-        return f"HTTP {status}" if status >= 400 else None
+        status, body = self.interaction.response.status, self.interaction.response.body
+        if status >= 400:
+            reason = "" if body.form == "binary" else reason_in(body.value)
+            return f"HTTP {status}: {reason}" if reason else f"HTTP {status}"
+        for event in body.events:
+            if is_error_frame(event):
+                return reason_in(event.data or event.text) or event.name or "error"
+            if reason := self.dialect.error_in(event.data):
+                return reason
+        return self.dialect.error_in(body.content) if body.form == "json" else None
+
+    @cached_property
+    def output(self) -> Json:
+        """The JSON that the answer's text holds, bare or in a Markdown fence."""
+        text = self.answer.text or ""
+        bare = json_in(text)
+        if bare is not None:
+            return bare
+        fenced = (json_in(block.lstrip(ascii_letters)) for block in text.split("```")[1:-1:2])
+        whole = text.partition("```")[2].rpartition("```")[0]  # the JSON's own strings may hold fences
+        return next((value for value in fenced if value is not None), json_in(whole.lstrip(ascii_letters)))
 
     @cached_property
     def document(self) -> dict[str, Json]:
@@ -52,7 +74,7 @@ class View:
             "events": body.value if body.is_stream else None,
             "input": "\n".join(turn.text for turn in self.turns if turn.role in ("user", "tool")),
             "text": answer.text,
-            "output": parse_or_none(answer.text or ""),
+            "output": self.output,
             "tool_calls": [{"id": c.id, "name": c.name, "arguments": c.arguments} for c in answer.tool_calls],
             "model": answer.model,
             "finish": answer.finish,

@@ -1,0 +1,53 @@
+"""Ollama's own API: chat, whose messages resemble OpenAI's, and generate."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from tapecheck.dialects.base import Answer, Demands, Finish, Turn, finish_of
+from tapecheck.dialects.chat import Chat, calls_in
+from tapecheck.dialects.conversation import instructions, spoken
+from tapecheck.dialects.joining import add, joined
+from tapecheck.dialects.loose import Object, at, count_at, object_at, string_at
+from tapecheck.wire.event import Event
+from tapecheck.wire.exact_json import Json
+
+_FINISHES: dict[str, Finish] = {"stop": "stop", "length": "length"}
+
+
+class Ollama(Chat):
+    name = "ollama"
+
+    def recognises(self, path: str, request: Json) -> bool:
+        return path.endswith(("/api/chat", "/api/generate"))
+
+    def turns(self, request: Json) -> list[Turn]:
+        if (prompt := string_at(request, "prompt")) is None:
+            return super().turns(request)
+        return [*instructions(at(request, "system")), spoken("user", prompt)]
+
+    def demands(self, request: Json) -> Demands:
+        schema = object_at(request, "format") or None
+        demands = Demands(schema, bool(at(request, "format")), schema is not None)
+        return replace(demands, tools=super().demands(request).tools)
+
+    def assemble(self, events: list[Event]) -> Json:
+        response: Object = {}
+        for event in events:
+            add(response, object_at(event.data), ("content", "response", "thinking"))
+        return joined(response)
+
+    def closes(self, event: Event) -> bool:
+        return at(event.data, "done") is True
+
+    def answer(self, response: Json) -> Answer:
+        calls = calls_in(at(response, "message"))
+        reason = at(response, "done_reason") or ("stop" if at(response, "done") is True else None)
+        return Answer(
+            string_at(response, "message", "content") or string_at(response, "response"),
+            calls,
+            string_at(response, "model"),
+            finish_of(reason, _FINISHES, calls),
+            count_at(response, "prompt_eval_count"),
+            count_at(response, "eval_count"),
+        )

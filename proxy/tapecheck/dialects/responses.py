@@ -1,0 +1,120 @@
+"""OpenAI's Responses API."""
+
+from __future__ import annotations
+
+import re
+
+from tapecheck.dialects.base import Answer, Demands, Dialect, Finish, ToolCall, Turn, finish_of
+from tapecheck.dialects.chat import offered_tools, with_choice
+from tapecheck.dialects.conversation import cut, instructions, merged, result_text, spoken, with_sorted_results
+from tapecheck.dialects.failure import reason_in
+from tapecheck.dialects.joining import add, in_order, joined
+from tapecheck.dialects.loose import Object, arguments_of, at, count_at, object_at, objects_at, string_at, text_of
+from tapecheck.wire.event import Event
+from tapecheck.wire.exact_json import Json
+
+_PATH = re.compile(r"/responses(/(?!compact$|input_tokens$)[^/]+)?$")
+_CLOSING = ("response.completed", "response.incomplete", "response.failed")
+_CALLS = ("function_call", "custom_tool_call")
+_FINISHES: dict[str, Finish] = {"completed": "stop", "max_output_tokens": "length", "content_filter": "refusal"}
+
+
+class Responses(Dialect):
+    name = "responses"
+
+    def recognises(self, path: str, request: Json) -> bool:
+        return _PATH.search(path) is not None
+
+    def turns(self, request: Json) -> list[Turn]:
+        return instructions(at(request, "instructions")) + merged(map(_turn, objects_at(_listed(request), "input")))
+
+    def opening(self, request: Json) -> Json:
+        return cut(_listed(request), "input", lambda item: isinstance(item, dict) and _turn(item).role == "assistant")
+
+    def normalise(self, request: Json) -> Json:
+        return with_sorted_results(
+            request, "input", lambda item: string_at(item, "call_id") if _answers(item) else None
+        )
+
+    def demands(self, request: Json) -> Demands:
+        wanted, offered = object_at(request, "text", "format"), objects_at(request, "tools")
+        own = [tool for tool in offered if tool.get("type") in ("function", "custom")]
+        has_more = at(request, "prompt") or any(item.get("tools") for item in objects_at(request, "input"))
+        demands = Demands(
+            output_schema=wanted.get("schema"),
+            output_is_json=wanted.get("type") in ("json_object", "json_schema"),
+            output_guaranteed=wanted.get("strict") is True,
+            tools=offered_tools(own, "parameters"),
+            open_toolset=len(own) < len(offered) or bool(has_more),
+        )
+        return with_choice(demands, at(request, "tool_choice"))
+
+    def assemble(self, events: list[Event]) -> Json:
+        response: Object = {}
+        for event in events:
+            response = object_at(event.data, "response") or response
+        # A stream that was cut has no closing event, and some servers leave the output out of theirs.
+        return response if response.get("output") else response | {"output": _output_so_far(events)}
+
+    def closes(self, event: Event) -> bool:
+        return at(event.data, "type") in _CLOSING or super().closes(event)
+
+    def answer(self, response: Json) -> Answer:
+        output = objects_at(response, "output")
+        parts = [part for item in output if item.get("type") == "message" for part in objects_at(item, "content")]
+        calls = tuple(_call(item) for item in output if item.get("type") in _CALLS)
+        reason = at(response, "incomplete_details", "reason") or at(response, "status")
+        return Answer(
+            text_of(parts),
+            calls,
+            string_at(response, "model"),
+            "refusal" if any(part.get("refusal") for part in parts) else finish_of(reason, _FINISHES, calls),
+            count_at(response, "usage", "input_tokens"),
+            count_at(response, "usage", "output_tokens"),
+        )
+
+    def error_in(self, payload: Json) -> str | None:
+        response = object_at(payload, "response") or object_at(payload)
+        if at(payload, "type") == "response.failed" or response.get("status") == "failed":
+            return reason_in(response.get("error")) or "the response failed"
+        return super().error_in(payload)
+
+
+def _listed(request: Json) -> Json:
+    """A text as input is short for one user message."""
+    text = string_at(request, "input")
+    return request if text is None else request | {"input": [{"role": "user", "content": text}]}
+
+
+def _answers(item: Json) -> bool:
+    return (string_at(item, "type") or "").endswith(("_output", "_approval_response"))
+
+
+def _call(item: Object) -> ToolCall:
+    arguments = item["input"] if "input" in item else arguments_of(item.get("arguments"))
+    return ToolCall(string_at(item, "call_id"), string_at(item, "name"), arguments)
+
+
+def _turn(item: Object) -> Turn:
+    if _answers(item):
+        return Turn("tool", result_text(item.get("output")), call_id=string_at(item, "call_id"))
+    if "role" in item:
+        return spoken(item["role"], item.get("content"))
+    return Turn("assistant", tool_calls=(_call(item),) if item.get("type") in _CALLS else ())
+
+
+def _output_so_far(events: list[Event]) -> list[Object]:
+    items: dict[int, Object] = {}
+    texts: dict[int, Object] = {}
+    for event in events:
+        kind, index = at(event.data, "type"), count_at(event.data, "output_index")
+        if item := object_at(event.data, "item"):
+            items[index] = add({}, item, ("arguments",))
+            texts.pop(index, None)
+        elif kind == "response.function_call_arguments.delta":
+            add(items.setdefault(index, {}), {"arguments": at(event.data, "delta")}, ("arguments",))
+        elif kind == "response.output_text.delta":
+            add(texts.setdefault(index, {"type": "output_text"}), {"text": at(event.data, "delta")}, ("text",))
+    for index, text in texts.items():
+        items.setdefault(index, {"type": "message", "role": "assistant"})["content"] = [joined(text)]
+    return in_order(items)
