@@ -1,0 +1,90 @@
+"""The checks that hand a value to something of the user's: a schema, a pydantic class or a function."""
+
+from __future__ import annotations
+
+import copy
+import importlib
+import inspect
+import json
+import pkgutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from tapecheck.contract.judges import Judge, Options, missed
+from tapecheck.contract.schemas import Schema
+from tapecheck.contract.values import NOTHING, Miss, is_redacted
+from tapecheck.wire.exact_json import Json, dumps
+
+
+def fits_schema(schema: dict[str, Json] | str, options: Options) -> Judge:
+    if isinstance(schema, str):
+        try:
+            schema = json.loads((options.folder / schema).read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError, RecursionError) as error:
+            raise ValueError(f"cannot read the schema file {schema}: {error}") from None
+    if not isinstance(schema, dict):
+        raise ValueError("a schema must be a JSON object")
+    compiled = Schema(schema, formats=True)
+    return lambda value, _: compiled.misses(value)
+
+
+def fits_model(reference: str, options: Options) -> Judge:
+    model = _imported(reference, options.folder)
+    if not (isinstance(model, type) and issubclass(model, BaseModel)):
+        raise ValueError(f"{reference} is not a pydantic class")
+
+    def judge(value: Json, _: Json) -> list[Miss] | None:
+        try:
+            model.model_validate_json(dumps(value))
+        except ValidationError as error:
+            return [_pydantic_miss(value, reference, detail) for detail in error.errors()[:5]]
+        except Exception as error:
+            return missed(value, f"it to fit {reference}, which raised {error!r}")
+        return None
+
+    return judge
+
+
+def satisfies(reference: str, options: Options) -> Judge:
+    function = _imported(reference, options.folder)
+    if not callable(function) or inspect.iscoroutinefunction(function):
+        raise ValueError(f"{reference} is not a plain function")
+
+    def judge(value: Json, _: Json) -> list[Miss] | None:
+        try:
+            result = function(copy.deepcopy(value))  # the original is the app's, or is about to be stored
+            return None if result else missed(value, f"{reference} to return true, but it returned {result!r}")
+        except Exception as error:
+            return missed(value, f"{reference} to return true, but it raised {error!r}")
+
+    return judge
+
+
+def _pydantic_miss(value: Json, reference: str, detail: Any) -> Miss:
+    below = []
+    for key in detail["loc"]:  # it also holds labels, such as the names of a union's members
+        is_item = isinstance(value, list) and isinstance(key, int) and key < len(value)
+        if is_item or (isinstance(value, dict) and key in value):
+            value = value[key]
+            below.append(key)
+    expected = f"it to fit {reference}: {detail['msg']}"
+    if detail["type"] == "missing":
+        return Miss(NOTHING, expected, (*below, *detail["loc"][-1:]))
+    return Miss(value, expected, tuple(below), is_redacted(value))
+
+
+def _imported(reference: str, folder: Path) -> Any:
+    if ":" not in reference:
+        raise ValueError(f"{reference!r} should have the form module:name")
+    place = str(folder.resolve())
+    sys.path.insert(0, place)
+    importlib.invalidate_caches()
+    try:
+        return pkgutil.resolve_name(reference)
+    except (Exception, SystemExit) as error:
+        raise ValueError(f"cannot import {reference}: {type(error).__name__}: {error}") from None
+    finally:
+        sys.path.remove(place)

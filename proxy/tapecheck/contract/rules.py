@@ -1,0 +1,63 @@
+"""A check in the form that runs, and what it gives when it fails."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from tapecheck.contract.judges import Judge
+from tapecheck.contract.selection import REQUEST_PARTS, Selector
+from tapecheck.contract.values import NOTHING, Miss, is_number, one_line, quoted
+from tapecheck.model.paths import path_of
+from tapecheck.wire.exact_json import Json
+
+_MOST_FAILURES = 10  # of one check on one call: a path may select thousands of values
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    check: str  # its kind, such as `one_of`
+    at: str  # the path as the check gives it
+    path: str  # the place that is wrong
+    value: Json  # NOTHING where it is missing
+    expected: str
+    hidden: bool = False  # redaction may be the cause
+
+    @classmethod
+    def of(cls, check: str, at: str, place: str, miss: Miss) -> Failure:
+        return cls(check, at, path_of(miss.below, place), miss.value, miss.expected, miss.hidden)
+
+    def describe(self, scrub: Callable[[str], str] = str) -> str:
+        """One line. `scrub` sees each text whole, since a secret that was cut short would not be recognised."""
+        path, value, expected = scrub(self.path), scrub(quoted(self.value)), scrub(self.expected)
+        return f"{one_line(path, 200)} is {one_line(value)}; expected {one_line(expected, 240)}"
+
+
+class Rule:
+    def __init__(
+        self, name: str, at: Selector, judge: Judge, other: Selector | None = None, *, gathers: bool = False
+    ) -> None:
+        self.name = name
+        self.at = at
+        self.selectors = (at, other) if other else (at,)
+        self.parts = frozenset(part for selector in self.selectors for part in selector.parts)
+        self.is_about_request = self.parts <= REQUEST_PARTS
+        self._judge = judge
+        self._gathers = gathers and not at.is_singular
+
+    def failures(self, document: Json) -> list[Failure]:
+        """Every value that the path selects must pass, and there must be one."""
+        at = self.at.text
+        found = self.at.find(document)
+        if not found:
+            return [Failure(self.name, at, at, NOTHING, f"a value for the check {self.name}")]
+        if self._gathers and all(is_number(value) for _, value in found):
+            misses = self._judge([value for _, value in found], document)
+            return [Failure.of(self.name, at, at, miss) for miss in misses or ()]
+        failures: list[Failure] = []
+        for location, value in found:
+            if misses := self._judge(value, document):
+                failures += [Failure.of(self.name, at, path_of(location), miss) for miss in misses]
+                if len(failures) >= _MOST_FAILURES:
+                    break
+        return failures

@@ -1,0 +1,57 @@
+"""Paths into the view of a call: which parts they read, and what they select."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from tapecheck.contract.values import NOTHING
+from tapecheck.model.paths import JsonPath, Location
+from tapecheck.wire.exact_json import Json
+
+Names = tuple[str, ...]  # a place in a document, without the indexes of its arrays
+REQUEST_PARTS = frozenset({"request", "input"})
+PARTS = REQUEST_PARTS | {"response", "status", "events", "text", "output", "tool_calls", "model", "finish", "case"}
+ANY_PART = "*"
+_TEXT = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
+_ROOT = re.compile(rf"""(\$)\s*(?:\.(\w+)|\[\s*['"](\w+)['"]\s*\])?|{_TEXT}""")
+_STEP = re.compile(rf"""\.(\w+)|\[\s*['"](.*?)['"]\s*\]|\[(?:{_TEXT}|[^]'"])*\]""")
+_ONE_PLACE = re.compile(rf"\$(\.\w+|\[\s*(-?\d+|{_TEXT})\s*\])*")
+
+
+class Selector(JsonPath):
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self.is_singular = _ONE_PLACE.fullmatch(text) is not None
+        # A filter may look at other parts than the one that the path starts in.
+        self.parts = frozenset(dotted or named or ANY_PART for root, dotted, named in _ROOT.findall(text) if root)
+
+    def value(self, document: Json) -> Json:
+        """The value at the path or, if the path can select several, a list of them. NOTHING if there is none."""
+        found = self.find(document)
+        if not found:
+            return NOTHING
+        return found[0][1] if self.is_singular else [value for _, value in found]
+
+
+def names_in(location: Location) -> Names:
+    return tuple(key for key in location if isinstance(key, str))
+
+
+def names_along(path: str) -> Names:
+    """The member names that a path passes, whichever items it picks on the way."""
+    return tuple(dotted or quoted for dotted, quoted in _STEP.findall(path) if dotted or quoted)
+
+
+def into_a_call(text: str) -> str:
+    for part in Selector(text).parts - PARTS - {ANY_PART}:
+        close = difflib.get_close_matches(part, PARTS, n=1)
+        hint = f"did you mean $.{close[0]}?" if close else f"its parts are {', '.join(sorted(PARTS))}"
+        raise ValueError(f"a call has no part $.{part}; {hint}")
+    return text
+
+
+CallPath = Annotated[str, AfterValidator(into_a_call)]

@@ -1,0 +1,104 @@
+"""Cuts an answer down to what the app reads, what its SDK needs, and what it may send back."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from tapecheck.contract.selection import Names, Selector, names_in
+from tapecheck.dialects.view import View
+from tapecheck.model.interaction import Interaction
+from tapecheck.wire.event import Event
+from tapecheck.wire.exact_json import Json
+
+_Kept = dict[str, "_Kept"]  # an empty one keeps all that is below it
+
+
+@dataclass(frozen=True, slots=True)
+class _Needs:
+    """The model's turn always stays whole: an app sends it back, and that request must match its recording."""
+
+    fields: str  # dotted, passing through arrays
+    holders: tuple[str, ...] = ("",)  # the members of an event that look like a response; "" is the event itself
+
+
+_CHAT = """id object created model choices.index choices.finish_reason choices.message choices.delta choices.text
+    usage.prompt_tokens usage.completion_tokens usage.total_tokens"""
+_NEEDS = {
+    "http": _Needs(""),
+    "chat": _Needs(_CHAT),
+    "completions": _Needs(_CHAT),
+    "responses": _Needs(
+        """id object created_at model status incomplete_details output conversation parallel_tool_calls tool_choice
+        tools usage""",
+        ("response",),
+    ),
+    "anthropic": _Needs(
+        """id type role model content container stop_reason stop_sequence usage.input_tokens usage.output_tokens
+        message index content_block delta""",
+        ("message", ""),
+    ),
+    "gemini": _Needs("modelVersion promptFeedback candidates.index candidates.content candidates.finishReason"),
+    "interactions": _Needs("id object created updated model agent role status steps outputs", ("interaction",)),
+    "ollama": _Needs("model created_at message response thinking context done done_reason"),
+    "bedrock": _Needs(
+        """output stopReason usage.inputTokens usage.outputTokens usage.totalTokens metrics
+        role contentBlockIndex start delta"""
+    ),
+    "cohere": _Needs("id message finish_reason", ("delta",)),
+    "typesafe": _Needs("model answers usage"),
+}
+
+
+def trimmed(view: View, paths: Sequence[Selector]) -> Interaction:
+    """The call as it is, if no smaller answer would give the same values at the paths."""
+    needs, body = _NEEDS.get(view.dialect.name), view.interaction.response.body
+    if needs is None or not (body.is_stream or body.form == "json"):
+        return view.interaction
+    found = [path.find(view.document) for path in paths]
+    places = {names_in(location) for nodes in found for location, _ in nodes}
+    wanted = {place[1:] for place in places if place[:1] in ((), ("response",), ("events",))}
+    wanted |= {place[1:] for place in wanted if len(place) > 1 and place[0] in needs.holders}
+    essential = [tuple(field.split(".")) for field in needs.fields.split()]
+    # A filter may read a neighbour of what it selects. Each further round keeps one more level around the values.
+    while () not in wanted:
+        kept = _tree([*wanted, *essential])
+        if body.is_stream:
+            content = [_trimmed_event(event, kept, needs.holders) for event in body.content]
+        else:
+            content = _pruned(body.content, kept)
+        response = replace(view.interaction.response, body=replace(body, content=content))
+        smaller = View(replace(view.interaction, response=response))
+        if _gist(smaller) == _gist(view) and [path.find(smaller.document) for path in paths] == found:
+            return smaller.interaction
+        wanted = {place[:-1] for place in wanted} or {()}
+    return view.interaction
+
+
+def _gist(view: View) -> object:
+    return view.answer.text, view.answer.tool_calls, view.answer.finish
+
+
+def _tree(places: Iterable[Names]) -> _Kept:
+    below: dict[str, list[Names]] = {}
+    for place in places:
+        below.setdefault(place[0], []).append(place[1:])
+    return {name: {} if () in rest else _tree(rest) for name, rest in below.items()}
+
+
+def _pruned(value: Json, kept: _Kept) -> Json:
+    if kept and isinstance(value, dict):
+        return {key: _pruned(child, kept[key]) for key, child in value.items() if key in kept}
+    return [_pruned(item, kept) for item in value] if kept and isinstance(value, list) else value
+
+
+def _trimmed_event(event: Event, kept: _Kept, holders: tuple[str, ...]) -> Event:
+    data = event.data
+    if not isinstance(data, dict):
+        return event
+    for holder in holders:
+        if not holder:
+            data = _pruned(data, kept)
+        elif holder in data:
+            data = data | {holder: _pruned(data[holder], kept)}
+    return replace(event, data=data, text=None)

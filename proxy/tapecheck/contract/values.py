@@ -1,0 +1,72 @@
+"""JSON values as checks see them: their types, their equality, and how a message quotes them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from tapecheck.model.paths import Location
+from tapecheck.wire.exact_json import Json, to_text
+
+REDACTED = "_redacted_"
+NOTHING: Json = object()  # what a path selects where there is no value
+ROUNDING = 1e-9  # so that 0.33 * 3 is within 0.01 of 1
+
+
+@dataclass(frozen=True, slots=True)
+class Miss:
+    """A value that is not what it should be."""
+
+    value: Json
+    expected: str  # reads on from the word "expected"
+    below: Location = ()  # where the value is, inside the one that was judged
+    hidden: bool = False  # redaction may be the cause
+
+
+def is_number(value: Json) -> bool:
+    if isinstance(value, float):
+        return math.isfinite(value)
+    return isinstance(value, int) and not isinstance(value, bool)
+
+
+def type_of(value: Json) -> str:
+    if value is None:
+        return "null"
+    if isinstance(value, bool):
+        return "boolean"
+    if isinstance(value, str):
+        return "string"
+    if isinstance(value, dict):
+        return "object"
+    return "array" if isinstance(value, list) else "number"
+
+
+def total(numbers: Iterable[float]) -> float:
+    try:
+        return math.fsum(numbers)
+    except OverflowError:
+        return math.inf
+
+
+def is_near(one: float, other: float, tolerance: float) -> bool:
+    return one == other or abs(total((one, -other))) <= tolerance + ROUNDING
+
+
+def is_redacted(value: Json) -> bool:
+    return REDACTED in (value if isinstance(value, str) else to_text(value))
+
+
+def quoted(value: Json) -> str:
+    return "missing" if value is NOTHING else to_text(value)
+
+
+def listed(values: Iterable[Json]) -> str:
+    return ", ".join(map(to_text, values))
+
+
+def one_line(text: str, longest: int = 80) -> str:
+    """Shortened, with nothing left in it that a terminal or a log would act on."""
+    if len(text) > longest:
+        text = text[: longest - 1] + "…"
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
