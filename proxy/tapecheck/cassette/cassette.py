@@ -1,0 +1,25 @@
+"""A named, ordered list of interactions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from tapecheck.model.interaction import Interaction
+
+
+@dataclass(frozen=True, slots=True)
+class Cassette:
+    name: str
+    interactions: Sequence[Interaction] = ()
+    # Every call was seen live on this day or later. It is the one line that recording an unchanged API changes.
+    checked: date | None = None
+
+    def last_seen(self, interaction: Interaction) -> date:
+        """The day from which a recording's age counts."""
+        return max(interaction.recorded, self.checked or date.min)
+
+    @property
+    def oldest(self) -> date | None:
+        return min(map(self.last_seen, self.interactions), default=None)

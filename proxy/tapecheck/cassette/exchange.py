@@ -1,0 +1,28 @@
+"""A live call. It may hold secrets, so it has no printable form, and only redaction turns it into an Interaction."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from datetime import date
+
+from multidict import MultiMapping
+
+
+@dataclass(slots=True, repr=False)
+class LiveRequest:
+    method: str
+    target: str  # path and query, as received
+    headers: MultiMapping[str]  # case-insensitive
+    body: bytes  # as sent, so perhaps compressed
+
+
+@dataclass(slots=True, repr=False)
+class Exchange:
+    request: LiveRequest
+    status: int
+    headers: MultiMapping[str]
+    body: bytes
+    origin: str | None = None
+    first_byte_ms: int = 0
+    total_ms: int = 0
+    recorded: date = field(default_factory=date.today)

@@ -1,0 +1,167 @@
+"""The recordings of a cassette folder, indexed so that finding one costs the same however many there are."""
+
+from __future__ import annotations
+
+import time
+from bisect import insort
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from tapecheck.cassette.cassette import Cassette
+from tapecheck.cassette.match import Key, Matcher
+from tapecheck.cassette.redact import Redactor
+from tapecheck.cassette.store import Signature, Store, signature_of
+from tapecheck.errors import CassetteError
+from tapecheck.model.interaction import Interaction
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True, eq=False)
+class Recording(Generic[T]):
+    cassette: str
+    index: int
+    key: Key
+    prepared: T  # all that the mode needs, so that the parsed cassette need not stay in memory
+
+    @property
+    def method_and_path(self) -> tuple[str, str]:
+        method, _, target = self.key[: self.key.index(b"\n")].decode().partition(" ")
+        return method, target.partition("?")[0]
+
+
+Queue = list[Recording[T]]  # the recordings of one request in one cassette, in order
+
+
+@dataclass(slots=True)
+class _Shelf(Generic[T]):
+    path: str
+    signature: Signature
+    queues: dict[Key, Queue[T]]
+
+
+class Library(Generic[T]):
+    """Loads a cassette when it is first needed, and again when its file changes. Damage raises CassetteError."""
+
+    def __init__(
+        self,
+        store: Store,
+        matcher: Matcher,
+        redactor: Redactor,
+        prepare: Callable[[Cassette, Interaction], T],
+        *,
+        watch: bool = True,
+    ) -> None:
+        self.store = store
+        self.generation = 0  # grows with every change, for those who derive something from the recordings
+        self._matcher = matcher
+        self._redactor = redactor
+        self._prepare = prepare
+        self._watch = watch
+        self._shelves: dict[str, _Shelf[T]] = {}
+        self._everywhere: dict[Key, list[Queue[T]]] = {}  # each list is sorted by cassette name
+        self._is_complete = False
+        self._next_scan = 0.0
+        self._last_read: tuple[_Shelf[T], Cassette] | None = None
+
+    def load(self) -> Iterator[None]:
+        """Loads the whole folder, pausing after each cassette."""
+        for name in self.store.names():
+            if self._is_complete:
+                return
+            self._shelf(name)
+            yield
+        self._is_complete = True
+
+    def rescan(self) -> None:
+        """Notices new, changed and deleted files. In a huge folder, at most a tenth of the time goes into looking."""
+        started, generation = time.monotonic(), self.generation
+        if self._is_complete and (not self._watch or started < self._next_scan):
+            return
+        for name in sorted({*self._shelves, *self.store.names()}):
+            self._shelf(name)
+        self._is_complete = True
+        took = time.monotonic() - started
+        self._next_scan = started + 10 * took if took > 0.02 and generation == self.generation else 0.0
+
+    def queue(self, cassette: str, key: Key) -> Queue[T] | None:
+        shelf = self._shelf(cassette)
+        return shelf.queues.get(key) if shelf else None
+
+    def only_queue(self, key: Key) -> Queue[T] | None:
+        """The request's recordings, if just one cassette has any."""
+        queues = self._everywhere.get(key) if self._is_complete else None
+        return self.queue(queues[0][0].cassette, key) if queues and len(queues) == 1 else None
+
+    def find(self, key: Key, cassette: str, is_named: bool) -> Queue[T] | None:
+        """Looks in the request's cassette and, unless the request named that itself, then in all others by name."""
+        found = self.queue(cassette, key)
+        if found or is_named:
+            return found
+        if self._is_complete and (found := self._first_queue(key)):
+            return found
+        self.rescan()
+        return self._first_queue(key)
+
+    def recordings(self, cassette: str | None = None) -> list[Recording[T]]:
+        """Those of one cassette, or all that are loaded, in order."""
+        shelves = (
+            [self._shelves[name] for name in sorted(self._shelves)] if cassette is None else [self._shelf(cassette)]
+        )
+        return [
+            recording
+            for shelf in filter(None, shelves)
+            for recording in sorted((r for queue in shelf.queues.values() for r in queue), key=lambda r: r.index)
+        ]
+
+    def first_recordings(self) -> list[Recording[T]]:
+        """One for each distinct request that is loaded."""
+        return [queues[0][0] for queues in self._everywhere.values()]
+
+    def interaction(self, recording: Recording[T]) -> Interaction:
+        """Reads the recording's file again, so it is for the rare call that needs more than was prepared."""
+        shelf = self._shelves[recording.cassette]
+        if self._last_read is None or self._last_read[0] is not shelf:
+            self._last_read = shelf, self.store.read(recording.cassette)
+        return self._last_read[1].interactions[recording.index]
+
+    def _first_queue(self, key: Key) -> Queue[T] | None:
+        names = [queue[0].cassette for queue in self._everywhere.get(key, ())]
+        return next(filter(None, (self.queue(name, key) for name in names)), None)
+
+    def _shelf(self, name: str) -> _Shelf[T] | None:
+        shelf = self._shelves.get(name)
+        if not self._watch and (shelf or self._is_complete):
+            return shelf
+        path = shelf.path if shelf else str(self.store.path(name))
+        signature = signature_of(path)
+        if shelf:
+            if signature == shelf.signature:
+                return shelf
+            self._remove(name)
+        return None if signature is None else self._add(name, path, signature)
+
+    def _add(self, name: str, path: str, signature: Signature) -> _Shelf[T]:
+        cassette, redactor = self.store.read(name), self._redactor
+        shelf: _Shelf[T] = _Shelf(path, signature, {})
+        for index, interaction in enumerate(cassette.interactions):
+            # Today's rules apply to both sides, so that a new rule does not turn old recordings into misses.
+            key = self._matcher.key(redactor.stored_request(redactor.request_again(interaction.request)))
+            try:
+                prepared = self._prepare(cassette, interaction)
+            except (ValueError, OverflowError) as error:
+                raise CassetteError(f"{path}: at $.interactions[{index}]: {error}") from None
+            shelf.queues.setdefault(key, []).append(Recording(name, index, key, prepared))
+        for key, queue in shelf.queues.items():
+            insort(self._everywhere.setdefault(key, []), queue, key=lambda queue: queue[0].cassette)
+        self._shelves[name] = shelf
+        self.generation += 1
+        return shelf
+
+    def _remove(self, name: str) -> None:
+        for key, queue in self._shelves.pop(name).queues.items():
+            self._everywhere[key].remove(queue)
+            if not self._everywhere[key]:
+                del self._everywhere[key]
+        self.generation += 1

@@ -1,0 +1,72 @@
+"""A cassette's name and its file. The file's name is valid on Linux, macOS and Windows, and gives the name back."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from functools import lru_cache
+from urllib.parse import unquote
+
+from tapecheck.errors import CassetteError
+
+SUFFIX = ".json"
+BODIES_SUFFIX = ".files"
+_LONGEST_PART = 200
+_LONGEST_NAME = 700
+_UNSAFE = re.compile(r'[\x00-\x1f\x7f-\x9f<>:"\\|?*%]|^[. ]|[. ]\Z|\.(?=(json|files)\Z)', re.I)
+_DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|com[\d¹²³]|lpt[\d¹²³]) *(\.|\Z)", re.I)
+
+
+@lru_cache(maxsize=1024)
+def file_of(name: str) -> str:
+    """The path below the cassette folder, with forward slashes. Raises CassetteError for a name that has none."""
+    parts = name.split("/")
+    if any(part in ("", ".", "..") for part in parts) or ".." in name.split("\\"):
+        raise CassetteError(f"the cassette name {name!r} must be a relative path with no empty, '.' or '..' part")
+    try:
+        escaped = [_escaped(part) for part in parts]
+        sizes = [len(part.encode()) for part in escaped]
+    except UnicodeError:
+        raise CassetteError(f"the cassette name {name!r} is not UTF-8") from None
+    if max(sizes) > _LONGEST_PART or sum(sizes) + len(sizes) > _LONGEST_NAME:
+        limits = f"{_LONGEST_PART} bytes for a part, {_LONGEST_NAME} in all"
+        raise CassetteError(f"the cassette name {name[:60]!r}... is too long for a file ({limits})")
+    return "/".join(escaped) + SUFFIX
+
+
+def name_of(file: str) -> str:
+    return unquote(file.removesuffix(SUFFIX))
+
+
+def _escaped(part: str) -> str:
+    escaped = _UNSAFE.sub(lambda match: _percent(match[0]), part)
+    if _DEVICE.match(escaped):
+        escaped = _percent(escaped[0]) + escaped[1:]
+    if not unicodedata.is_normalized("NFC", escaped):  # macOS takes both spellings of é for one
+        escaped = "".join(letter if letter.isascii() else _percent(letter) for letter in escaped)
+    return escaped
+
+
+def _percent(text: str) -> str:
+    return "".join(f"%{byte:02X}" for byte in text.encode())
+
+
+class CaseGuard:
+    """Refuses a name that differs from another only in letter case: macOS and Windows would make them one file."""
+
+    def __init__(self) -> None:
+        self._spellings: dict[str, str] = {}
+
+    def note(self, name: str) -> None:
+        for path in _with_folders(file_of(name)):
+            self._spellings.setdefault(path.casefold(), path)
+
+    def claim(self, name: str) -> None:
+        for path in _with_folders(file_of(name)):
+            if (taken := self._spellings.get(path.casefold(), path)) != path:
+                raise CassetteError(f"the cassette name {name!r} differs from {taken!r} only in letter case")
+        self.note(name)
+
+
+def _with_folders(file: str) -> list[str]:
+    return [file[: match.start()] for match in re.finditer("/", file)] + [file]

@@ -1,0 +1,31 @@
+"""The name of the cassette for a request that names none."""
+
+from __future__ import annotations
+
+import re
+
+from tapecheck.cassette.match import MASKED, Key, digest_of
+from tapecheck.cassette.redact import REDACTED
+from tapecheck.dialects import dialect_of
+from tapecheck.wire.exact_json import DEEPEST, loads
+
+_WORD = re.compile(r"[a-z0-9]+")
+_VERSION = re.compile(r"v\d\w*|api|")
+
+
+def name_for(opening: Key) -> str:
+    """Such as `openai-chat-completions/plan-a-picnic-3fa2b1c4d5e6`. All turns of a conversation get the same one."""
+    line, _, body = opening.partition(b"\n")
+    method, _, target = line.decode().partition(" ")
+    path = target.partition("?")[0]
+    parts = [part for part in path.split("/") if not _VERSION.fullmatch(part)]
+    folder = _slug(" ".join(parts if len(parts) <= 3 else [parts[0], *parts[-2:]]), 48)
+    request = loads(body, DEEPEST + 8)
+    said = [turn.text for turn in dialect_of(path, request).turns(request) if turn.role == "user"]
+    words = _slug(said[-1][:200], 40) if said and not said[-1].startswith(REDACTED) else ""
+    return f"{folder or 'root'}/{words or method.lower()}-{digest_of(opening)[:12]}"
+
+
+def _slug(text: str, longest: int) -> str:
+    slug = "-".join(_WORD.findall(text.replace(REDACTED, " ").replace(MASKED, " ").lower()))
+    return slug if len(slug) <= longest else slug[: longest + 1].rpartition("-")[0]

@@ -1,0 +1,130 @@
+"""The text of a cassette file as a Cassette. Every failure is a ValueError that gives the place and the cause."""
+
+from __future__ import annotations
+
+import base64
+import codecs
+import json
+import re
+from collections.abc import Callable
+from datetime import date
+
+from pydantic import ValidationError
+
+from tapecheck.cassette.cassette import Cassette
+from tapecheck.cassette.schema import VERSION, cassette_schema
+from tapecheck.errors import LimitError
+from tapecheck.model.interaction import Headers, Interaction, Request, Response
+from tapecheck.model.paths import path_of
+from tapecheck.wire.body import STREAMS, Body, Part
+from tapecheck.wire.event import Event
+from tapecheck.wire.exact_json import DEEPEST, Json, loads, parse_or_none
+
+ReadFile = Callable[[str], bytes]
+_BODY_KEYS = frozenset({"json", "text", "form", "base64", "file", "multipart", *STREAMS})
+_CONFLICT = re.compile(rb"^(<{7}|={7}|>{7})", re.M)
+
+
+def read_cassette(name: str, raw: bytes, read_file: ReadFile) -> Cassette:
+    document = _validated(_parsed(raw))
+    interactions = []
+    for index, stored in enumerate(document["interactions"]):
+        try:
+            interactions.append(_interaction(stored, read_file))
+        except ValueError as error:
+            raise ValueError(f"at $.interactions[{index}]: {error}") from None
+    try:
+        checked = date.fromisoformat(document["checked"]) if "checked" in document else None
+    except ValueError as error:
+        raise ValueError(f"at $.checked: {error}") from None
+    return Cassette(name, interactions, checked)
+
+
+def _parsed(raw: bytes) -> Json:
+    try:
+        return loads(raw.removeprefix(codecs.BOM_UTF8), DEEPEST + 10)
+    except LimitError:
+        raise ValueError(f"its JSON is nested more than {DEEPEST} levels deep") from None
+    except UnicodeError:
+        raise ValueError("it is not UTF-8 text; save it as UTF-8") from None
+    except json.JSONDecodeError as error:
+        if conflict := _CONFLICT.search(raw):
+            line = raw.count(b"\n", 0, conflict.start()) + 1
+            raise ValueError(f"line {line}, column 1: a merge conflict is not resolved") from None
+        if raw.startswith(b"version https://git-lfs"):
+            raise ValueError("line 1: it is a Git LFS pointer; run `git lfs pull`") from None
+        cause = f"not valid JSON ({error.msg})" if raw.strip() else "the file is empty"
+        raise ValueError(f"line {error.lineno}, column {error.colno}: {cause}") from None
+
+
+def _validated(document: Json) -> Json:
+    version = document.get("version") if isinstance(document, dict) else None
+    if type(version) is not int:
+        raise ValueError("at $.version: it has no format version, so it is no cassette; move it out of the folder")
+    if version > VERSION:
+        raise ValueError(
+            f"it has format version {version}, and this tapecheck reads up to {VERSION}; upgrade tapecheck"
+        )
+    try:
+        cassette_schema().validate_python(document)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        cause = "unknown key" if first["type"] == "extra_forbidden" else first["msg"]
+        raise ValueError(f"at {path_of(first['loc'])}: {cause}") from None
+    return document
+
+
+def _interaction(stored: Json, read_file: ReadFile) -> Interaction:
+    sent, got = stored["request"], stored["response"]
+    return Interaction(
+        Request(sent["method"], sent["path"], sent.get("query", ""), _headers(sent), _body(sent, read_file)),
+        Response(got["status"], _headers(got), _body(got, read_file)),
+        date.fromisoformat(stored["recorded"]),
+        stored.get("model"),
+        stored.get("origin"),
+        stored.get("first_byte_ms", 0),
+        stored.get("total_ms", 0),
+    )
+
+
+def _headers(message: Json) -> Headers:
+    return tuple(
+        (name.lower(), value)
+        for name, values in message.get("headers", {}).items()
+        for value in ([values] if isinstance(values, str) else values)
+    )
+
+
+def _body(message: Json, read_file: ReadFile) -> Body:
+    keys = _BODY_KEYS.intersection(message)
+    if not keys:
+        return Body()
+    if len(keys) > 1:
+        raise ValueError(f"a message has more than one body: {' and '.join(sorted(keys))}")
+    key: Json = next(iter(keys))
+    content = message[key]
+    match key:
+        case "json" | "form":
+            return Body(key, content)
+        case "text":
+            return Body("text", content if isinstance(content, str) else "".join(content))
+        case "base64":
+            return Body("binary", base64.b64decode(content, validate=True))
+        case "file":
+            return Body("binary", read_file(content))
+        case "multipart":
+            parts = [Part(part["headers"], _body(part, read_file)) for part in content]
+            return Body("multipart", parts, message.get("boundary", "boundary"))
+        case _:
+            return Body(key, [_event(event) for event in content], message.get("newline", "\n"))
+
+
+def _event(stored: Json) -> Event:
+    if "raw" in stored:
+        return Event(before=stored["raw"], after="")
+    if ("data" in stored) == ("text" in stored):
+        raise ValueError("an event needs exactly one of data, text and raw")
+    text = stored.get("text")
+    data = stored["data"] if text is None else parse_or_none(text)
+    framing = stored.get("before"), stored.get("after"), stored.get("headers"), stored.get("wrapper")
+    return Event(data, stored.get("event"), text, *framing)

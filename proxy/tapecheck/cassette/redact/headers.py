@@ -1,0 +1,94 @@
+"""Which headers a cassette keeps, and which ones carry credentials."""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import fnmatch
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+
+from tapecheck.cassette.redact.places import REDACTED
+from tapecheck.cassette.redact.scrubber import Scrubber
+from tapecheck.model.interaction import Headers
+
+# What a provider needs to give the same answer again.
+_OF_REQUESTS = """accept content-type range origin access-control-request-* anthropic-version anthropic-beta openai-beta
+    x-goog-upload-* x-amzn-bedrock-*""".split()
+# What SDKs, browsers and the drift rules read.
+_OF_RESPONSES = """content-type content-disposition content-range location link allow www-authenticate retry-after
+    retry-after-ms x-should-retry access-control-* deprecation sunset warning x-api-warning openai-model
+    x-amzn-errortype x-amzn-bedrock-content-type x-amzn-bedrock-*-token-count x-goog-upload-*""".split()
+
+_CREDENTIAL = re.compile(r"auth(?!enticate|or$|ority)|key$|token$|secret|password|credential|signature|cookie|jwt")
+_NO_CREDENTIAL = re.compile(r"idempotency|^sec-|ratelimit|^access-control-")
+_IDENTIFYING = ("openai-organization", "openai-project", "anthropic-organization-id", "anthropic-workspace-id")
+_HARMLESS = re.compile(r"id$|trace|baggage|sha256|md5|digest|etag|^if-|^content-|^user-agent$|^host$|^referer$")
+_OPAQUE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w.+/=-]*[A-Za-z0-9]{20}[\w.+/=-]*")
+_SCHEME = re.compile(r"(bearer|basic|token|key|api-key|AWS4-HMAC-SHA256) ", re.I)
+
+
+@lru_cache(maxsize=1024)
+def is_credential_header(name: str) -> bool:
+    return bool(_CREDENTIAL.search(name)) and not _NO_CREDENTIAL.search(name)
+
+
+def credentials_in(headers: Headers) -> Iterator[str]:
+    """The secret values in a request's headers."""
+    for name, value in headers:
+        if name == "cookie":
+            yield from filter(None, map(cookie_secret, value.split(";")))
+        elif is_credential_header(name) or name in _IDENTIFYING:
+            yield from _inside(value)
+        elif 20 <= len(value) <= 512 and not _HARMLESS.search(name) and not _NO_CREDENTIAL.search(name):
+            # A gateway's own header has a name that nobody can know.
+            token = value.rpartition(" ")[2] if _SCHEME.match(value) else value
+            if _OPAQUE.fullmatch(token):
+                yield token
+
+
+def cookie_secret(pair: str) -> str | None:
+    """Leaves out settings such as `tz=Europe/Berlin`."""
+    value = pair.partition("=")[2].strip().strip('"')
+    return value if len(value) >= 16 or any(map(str.isdigit, value)) else None
+
+
+def _inside(value: str) -> Iterator[str]:
+    scheme = _SCHEME.match(value)
+    secret = value[scheme.end() :].strip() if scheme else value
+    if signed := re.match(r"Credential=(\w+)/", secret):
+        yield signed[1]  # the signature is good for this one request, and the next has another
+        return
+    yield secret
+    if scheme and scheme[1].lower() == "basic":
+        with contextlib.suppress(ValueError):
+            user, _, password = base64.b64decode(secret).decode().partition(":")
+            yield password or user
+
+
+class HeaderFilter:
+    def __init__(self, also: Iterable[str]) -> None:
+        also = [name.lower() for name in also]
+        self._of_requests = re.compile("|".join(map(fnmatch.translate, _OF_REQUESTS + also)))
+        self._of_responses = re.compile("|".join(map(fnmatch.translate, _OF_RESPONSES + also)))
+
+    def of_request(self, headers: Headers, scrubber: Scrubber) -> Headers:
+        """A credential leaves its header's name and scheme behind, which is what a resend needs."""
+        return tuple(
+            (name, _value(name, value, scrubber))
+            for name, value in headers
+            if self._of_requests.match(name)
+            or (is_credential_header(name) and name not in ("cookie", "proxy-authorization"))
+        )
+
+    def of_response(self, headers: Headers, scrubber: Scrubber) -> Headers:
+        return tuple((name, _value(name, value, scrubber)) for name, value in headers if self._of_responses.match(name))
+
+
+def _value(name: str, value: str, scrubber: Scrubber) -> str:
+    if is_credential_header(name):
+        scheme = _SCHEME.match(value)
+        return (scheme[0] if scheme else "") + REDACTED
+    # The commonest values are ones that no rule could touch.
+    return value if value in ("application/json", "text/event-stream", "*/*", "*") else scrubber.text(value)

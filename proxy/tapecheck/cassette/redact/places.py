@@ -1,0 +1,50 @@
+"""Which names hold secrets, and which hold values that must come through untouched."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+
+# Needs no escaping in a URL, a header or JSON, so an app that sends it back still matches its recording.
+REDACTED = "_redacted_"
+
+_CREDENTIAL = re.compile(
+    r"(apikey|authorization|password|passwd|secret|secretkey|accesskey|privatekey|subscriptionkey"
+    r"|(access|refresh|session|security|auth|authorization|bearer|api)token)$|^idtoken$"
+)
+_TRACING = re.compile(r"^(x|amzn|xamzn)?(request|trace)id$")
+_ONLY_IN_URLS = re.compile(r"^(key|token|sig|(xamz|xgoog)?(signature|credential)|awsaccesskeyid|(client)?assertion)$")
+_SEALED = re.compile(r"signature$|^encrypted|^redactedcontent$|(page|next|continuation)token$")
+_ID = re.compile(r"(^|_)ids?$|[a-z]I[dD]s?$")
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[-_. ]", "", name.lower())
+
+
+@lru_cache(maxsize=4096)
+def is_credential(key: str) -> bool:
+    return bool(_CREDENTIAL.search(_folded(key)))
+
+
+@lru_cache(maxsize=4096)
+def is_secret(key: str) -> bool:
+    """A body key whose value is redacted. Request and trace ids count, since they identify an account's calls."""
+    return is_credential(key) or bool(_TRACING.match(_folded(key)))
+
+
+@lru_cache(maxsize=4096)
+def is_credential_parameter(name: str) -> bool:
+    """In a query or a form, `key` and `token` are credentials. In a body they are ordinary words."""
+    return is_credential(name) or bool(_ONLY_IN_URLS.match(_folded(name)))
+
+
+@lru_cache(maxsize=4096)
+def is_sealed(key: str) -> bool:
+    """An opaque value that the app must send back as it got it."""
+    return bool(_SEALED.search(_folded(key)))
+
+
+@lru_cache(maxsize=4096)
+def is_id(key: str) -> bool:
+    return bool(_ID.search(key))

@@ -1,0 +1,87 @@
+"""The cassette file, format 1. docs/cassettes.md describes it."""
+
+from functools import cache
+from typing import Annotated, Any, Literal, NotRequired
+
+from pydantic import ConfigDict, Field, TypeAdapter, with_config
+from typing_extensions import TypedDict
+
+VERSION = 1
+_STRICT = ConfigDict(extra="forbid", strict=True)
+
+Day = Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d$")]
+_Token = Annotated[str, Field(pattern=r"^[!#$%&'*+.^_`|~0-9A-Za-z-]+$")]
+_HeaderValue = Annotated[str, Field(pattern=r"^[^\x00-\x08\x0a-\x1f\x7f]*$")]
+
+
+@with_config(_STRICT)
+class StoredEvent(TypedDict, total=False):
+    event: str
+    data: dict[str, Any] | list[Any]
+    text: str
+    raw: str
+    before: str
+    after: str
+    headers: dict[str, str]
+    wrapper: dict[str, Any]
+
+
+@with_config(_STRICT)
+class StoredContent(TypedDict, total=False):
+    json: Any
+    text: str | list[str]
+    base64: str
+    file: Annotated[str, Field(pattern=r"^[0-9a-f]{32}\.bin$")]
+
+
+@with_config(_STRICT)
+class StoredPart(StoredContent):
+    headers: dict[str, str]
+
+
+@with_config(_STRICT)
+class StoredMessage(StoredContent, total=False):
+    headers: dict[_Token, _HeaderValue | list[_HeaderValue]]
+    form: str
+    boundary: str
+    multipart: list[StoredPart]
+    newline: Literal["\n", "\r\n"]
+    sse: list[StoredEvent]
+    ndjson: list[StoredEvent]
+    json_array: list[StoredEvent]
+    eventstream: list[StoredEvent]
+
+
+@with_config(_STRICT)
+class StoredRequest(StoredMessage):
+    method: _Token
+    path: Annotated[str, Field(pattern="^/")]
+    query: NotRequired[str]
+
+
+@with_config(_STRICT)
+class StoredResponse(StoredMessage):
+    status: Annotated[int, Field(ge=100, le=999)]
+
+
+@with_config(_STRICT)
+class StoredInteraction(TypedDict):
+    recorded: Day
+    model: NotRequired[str]
+    origin: NotRequired[str]
+    first_byte_ms: NotRequired[Annotated[int, Field(ge=0)]]
+    total_ms: NotRequired[Annotated[int, Field(ge=0)]]
+    request: StoredRequest
+    response: StoredResponse
+
+
+@with_config(_STRICT)
+class StoredCassette(TypedDict):
+    version: Literal[1]
+    checked: NotRequired[Day]
+    interactions: list[StoredInteraction]
+
+
+@cache
+def cassette_schema() -> TypeAdapter[StoredCassette]:
+    return TypeAdapter(StoredCassette)

@@ -1,0 +1,136 @@
+"""The cassette folder."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from tapecheck.cassette import disk, names
+from tapecheck.cassette.cassette import Cassette
+from tapecheck.cassette.reading import read_cassette
+from tapecheck.cassette.writing import Files, cassette_text, file_name
+from tapecheck.errors import CassetteError
+
+Signature = tuple[int, int, int]  # changes whenever the file does
+
+
+def signature_of(path: str | Path) -> Signature | None:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino
+
+
+def read_file(path: Path, name: str | None = None) -> Cassette:
+    """Any cassette file, in a folder or not."""
+
+    def read_body(file: str) -> bytes:
+        body_path = _bodies_of(path) / file
+        content = body_path.read_bytes()
+        if file_name(content) != file:
+            raise ValueError(f"{body_path} has changed since it was recorded; tell git that *.bin is binary")
+        return content
+
+    try:
+        return read_cassette(name or names.name_of(path.name), path.read_bytes(), read_body)
+    except OSError as error:
+        raise CassetteError(f"{path}: cannot read {error.filename}: {error.strerror}") from None
+    except ValueError as error:
+        raise CassetteError(f"{path}: {error}") from None
+
+
+def write_file(path: Path, cassette: Cassette) -> bool:
+    """Call it with the folder locked. Returns whether the file changed."""
+    files: Files = {}
+    text = cassette_text(cassette, files)
+    try:
+        old = path.read_bytes() if path.exists() else b""
+        if b"\r\n" in old[:64]:  # a checkout with CRLF must not show every line as changed
+            text = text.replace(b"\n", b"\r\n")
+        if text == old:
+            return False
+        # The bodies go first and leave last, so that the cassette is whole at every moment.
+        for file, content in files.items():
+            if not (_bodies_of(path) / file).exists():
+                disk.write_atomically(_bodies_of(path) / file, content)
+        disk.write_atomically(path, text)
+        if old:
+            _remove_bodies(path, files)
+    except OSError as error:
+        raise CassetteError(f"{path}: cannot write it: {error.strerror}") from None
+    return True
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def path(self, name: str) -> Path:
+        return self.folder / names.file_of(name)
+
+    def names(self) -> list[str]:
+        if self.folder.exists() and not self.folder.is_dir():
+            raise CassetteError(f"{self.folder}: the cassette folder is a file")
+        found = []
+        for parent, folders, files in os.walk(self.folder):
+            folders[:] = [name for name in folders if name[0] != "." and not name.endswith(names.BODIES_SUFFIX)]
+            prefix = "".join(f"{part}/" for part in Path(parent).relative_to(self.folder).parts)
+            found += [self._name(prefix + file) for file in files if file[0] != "." and file.endswith(names.SUFFIX)]
+        return sorted(found)
+
+    def exists(self, name: str) -> bool:
+        return self.path(name).exists()
+
+    def read(self, name: str) -> Cassette:
+        """Raises CassetteError if the file is missing or damaged."""
+        return read_file(self.path(name), name)
+
+    def read_or_empty(self, name: str) -> Cassette:
+        return self.read(name) if self.exists(name) else Cassette(name)
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hold it from reading a cassette until it is written again. It is not re-entrant."""
+        with contextlib.ExitStack() as stack:
+            try:
+                stack.enter_context(disk.locked(self.folder))
+            except OSError as error:
+                raise CassetteError(f"{self.folder}: cannot write there: {error.strerror}") from None
+            yield
+
+    def check_inside(self, name: str) -> None:
+        if not self.path(name).resolve().is_relative_to(self.folder.resolve()):
+            raise CassetteError(f"the cassette name {name!r} leads out of {self.folder} through a link")
+
+    def write(self, cassette: Cassette) -> bool:
+        """Call it under `locked`. Returns whether the file changed."""
+        return write_file(self.path(cassette.name), cassette)
+
+    def delete(self, name: str) -> None:
+        """Call it under `locked`."""
+        try:
+            self.path(name).unlink(missing_ok=True)
+            _remove_bodies(self.path(name), {})
+        except OSError as error:
+            raise CassetteError(f"{self.path(name)}: cannot delete it: {error.strerror}") from None
+
+    def _name(self, file: str) -> str:
+        name = names.name_of(file)
+        if (proper := names.file_of(name)) != file:
+            raise CassetteError(f"{self.folder / file}: not every system can hold this name; rename it to {proper}")
+        return name
+
+
+def _bodies_of(path: Path) -> Path:
+    return path.with_suffix(names.BODIES_SUFFIX)
+
+
+def _remove_bodies(path: Path, keep: Files) -> None:
+    for file in _bodies_of(path).glob("*.bin"):
+        if file.name not in keep:
+            file.unlink()
+    with contextlib.suppress(OSError):
+        _bodies_of(path).rmdir()

@@ -1,0 +1,103 @@
+"""A cassette as the text of its file, laid out for review in a pull request."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import re
+
+from orjson import Fragment
+
+from tapecheck.cassette.cassette import Cassette
+from tapecheck.cassette.schema import VERSION
+from tapecheck.model.interaction import Headers, Interaction
+from tapecheck.wire.body import Body
+from tapecheck.wire.event import Event
+from tapecheck.wire.exact_json import Json, dumps
+
+Files = dict[str, bytes]  # large binary bodies, by file name
+_LARGEST_INLINE = 4096
+# Strings hold no raw line break, so this can only match an array of numbers, such as an embedding.
+_NUMBER_COLUMN = re.compile(rb"\[\n(?: +-?\d[\d.eE+-]*+,\n){3,}+ +-?\d[\d.eE+-]*+\n *\]")
+
+
+def cassette_text(cassette: Cassette, files: Files) -> bytes:
+    document: dict[str, Json] = {"version": VERSION}
+    if cassette.oldest:
+        document["checked"] = cassette.oldest.isoformat()
+    document["interactions"] = [stored_interaction(interaction, files) for interaction in cassette.interactions]
+    text = dumps(document, indent=True)
+    return _NUMBER_COLUMN.sub(lambda match: b"[%s]" % b" ".join(match[0][1:-1].split()), text) + b"\n"
+
+
+def fingerprint(interaction: Interaction) -> bytes:
+    """Equal for interactions that a file would hold alike."""
+    return hashlib.sha256(dumps(stored_interaction(interaction, {}))).digest()
+
+
+def file_name(content: bytes) -> str:
+    return f"{hashlib.sha256(content).hexdigest()[:32]}.bin"
+
+
+def stored_interaction(interaction: Interaction, files: Files) -> dict[str, Json]:
+    request, response = interaction.request, interaction.response
+    stored = _present(
+        recorded=interaction.recorded.isoformat(),
+        model=interaction.model,
+        origin=interaction.origin,
+        first_byte_ms=interaction.first_byte_ms or None,
+        total_ms=interaction.total_ms or None,
+    )
+    sent = _present(method=request.method, path=request.path, query=request.query or None)
+    stored["request"] = sent | _headers(request.headers) | _body(request.body, files)
+    stored["response"] = {"status": response.status} | _headers(response.headers) | _body(response.body, files)
+    return stored
+
+
+def _present(**members: Json) -> dict[str, Json]:
+    return {key: value for key, value in members.items() if value is not None}
+
+
+def _headers(headers: Headers) -> dict[str, Json]:
+    grouped: dict[str, list[str]] = {}
+    for name, value in headers:
+        grouped.setdefault(name, []).append(value)
+    stored = {name: values[0] if len(values) == 1 else values for name, values in sorted(grouped.items())}
+    return {"headers": stored} if stored else {}
+
+
+def _body(body: Body, files: Files) -> dict[str, Json]:
+    content = body.content
+    match body.form:
+        case "empty":
+            return {}
+        case "json" | "form":
+            return {body.form: content}
+        case "text":
+            return {"text": content.splitlines(keepends=True) if "\n" in content.rstrip("\n") else content}
+        case "binary" if len(content) <= _LARGEST_INLINE:
+            return {"base64": base64.b64encode(content).decode()}
+        case "binary":
+            name = file_name(content)
+            files[name] = content
+            return {"file": name}
+        case "multipart":
+            parts = [{"headers": part.headers} | _body(part.body, files) for part in content]
+            return {"boundary": body.separator, "multipart": parts}
+        case _:
+            newline = None if body.separator == "\n" else body.separator
+            return _present(newline=newline) | {body.form: [Fragment(dumps(_event(event))) for event in content]}
+
+
+def _event(event: Event) -> dict[str, Json]:
+    if event.is_filler:
+        return {"raw": (event.before or "") + (event.after or "")}
+    return _present(
+        event=event.name,
+        data=event.data if event.text is None else None,
+        text=event.text,
+        before=event.before,
+        after=event.after,
+        headers=event.headers,
+        wrapper=event.wrapper,
+    )
