@@ -124,7 +124,7 @@ def _tool_choice(view: View, demands: Demands) -> Iterator[Breach]:
     elif forced in demands.tools and forced not in called:
         expected = f"a call to {quoted(forced)}"
     # A tool that the server runs itself meets the demand, and is no call that the app sees.
-    elif demands.tool_choice == "required" and not called and not demands.open_toolset:
+    elif demands.tool_choice == "required" and demands.tools and not called and not demands.open_toolset:
         expected = "a tool call"
     else:
         return
