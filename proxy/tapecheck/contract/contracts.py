@@ -16,13 +16,14 @@ from tapecheck.contract.checks import ONE_OR_MORE, Check, refuse
 from tapecheck.contract.rules import Failure
 from tapecheck.contract.selection import REQUEST_PARTS, CallPath, Selector, names_along
 from tapecheck.contract.trimming import trimmed
-from tapecheck.contract.values import NOTHING, one_line, quoted
+from tapecheck.contract.values import NOTHING, is_wholly_redacted, one_line, quoted
 from tapecheck.dialects.base import Finish
 from tapecheck.dialects.view import View
 from tapecheck.errors import ConfigError
 from tapecheck.model.finding import Finding
 from tapecheck.model.interaction import Interaction
 from tapecheck.model.settings import Section
+from tapecheck.wire.exact_json import Json
 
 _Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 _Globs = Annotated[list[_Text] | None, Field(min_length=1), ONE_OR_MORE]
@@ -76,9 +77,13 @@ class _Terms:
         return (
             (self._path is None or _fits(self._path, path) or _fits(self._path, unquote(path)))
             and (self._cassette is None or _fits(self._cassette, cassette))
-            and (self._model is None or _fits(self._model, view.asked_model) or _fits(self._model, view.answer.model))
-            and (self._finish is None or view.answer.finish in self._finish)
+            and self.fits_answer(view)
         )
+
+    def fits_answer(self, view: View) -> bool:
+        if self._finish is not None and view.answer.finish not in self._finish:
+            return False
+        return self._model is None or _fits(self._model, view.asked_model) or _fits(self._model, view.answer.model)
 
     def failures(self, view: View, *, answered: bool) -> list[Failure]:
         document = view.document
@@ -88,7 +93,7 @@ class _Terms:
                 failures += rule.failures(document)
         for dependency in self.dependencies if answered else ():
             failures += dependency.absence(document)
-        return failures
+        return _causes(failures, document) if failures else failures
 
 
 class Contracts:
@@ -104,20 +109,25 @@ class Contracts:
     def __bool__(self) -> bool:
         return bool(self._all)
 
-    def failures(self, view: View, cassette: str | None = None, *, faulted: bool = False) -> dict[str, list[Failure]]:
-        """By the name of each contract that applies to the call."""
-        return {
-            terms.name: terms.failures(view, answered=not faulted and is_answered(view))
-            for terms in self._all
-            if terms.applies(view, cassette)
-        }
-
     def check(self, view: View, cassette: str | None = None, *, faulted: bool = False) -> list[Finding]:
-        by_contract = self.failures(view, cassette, faulted=faulted)
-        self._matched.update(by_contract)
-        return [
-            _finding(name, failure) for name, failures in by_contract.items() for failure in _causes(failures, view)
-        ]
+        findings = []
+        for terms in self._all:
+            if terms.applies(view, cassette):
+                self._matched.add(terms.name)
+                failures = terms.failures(view, answered=not faulted and is_answered(view))
+                findings += [_finding(terms.name, failure) for failure in failures]
+        return findings
+
+    def failures(self, view: View, name: str | None = None) -> dict[str, list[Failure]]:
+        """By each contract that applies. A name takes the place of the path and cassette that its contract asks for."""
+        if name is None:
+            applying = [terms for terms in self._all if terms.applies(view, None)]
+        elif named := [terms for terms in self._all if terms.name == name]:
+            applying = [terms for terms in named if terms.fits_answer(view)]
+        else:
+            names = ", ".join(repr(terms.name) for terms in self._all) or "none"
+            raise ConfigError(f"there is no contract named {name!r}; the config has {names}")
+        return {terms.name: terms.failures(view, answered=is_answered(view)) for terms in applying}
 
     def unmatched(self) -> list[Finding]:
         advice = "Compare its `when` with the paths, cassettes and models of the calls."
@@ -148,14 +158,14 @@ def is_answered(view: View) -> bool:
     return view.interaction.response.status < 300 and view.error is None
 
 
-def _causes(failures: list[Failure], view: View) -> list[Failure]:
+def _causes(failures: list[Failure], document: dict[str, Json]) -> list[Failure]:
     """An answer without JSON is one cause, however many checks look into `$.output`."""
     echoes = [failure for failure in failures if names_along(failure.at)[:1] == ("output",)]
-    if not echoes or "output" in view.document:
+    if not echoes or "output" in document:
         return failures
-    text = view.document.get("text", NOTHING)
+    text = document.get("text", NOTHING)
     expected = f"JSON in the answer's text, which is {quoted(text)}"
-    cause = Failure(echoes[0].check, "$.output", "$.output", NOTHING, expected)
+    cause = Failure(echoes[0].check, "$.output", "$.output", NOTHING, expected, is_wholly_redacted(text))
     return [cause, *(failure for failure in failures if failure not in echoes)]
 
 

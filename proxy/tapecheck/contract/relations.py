@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 
 from tapecheck.contract.judges import Judge, Options, missed
 from tapecheck.contract.selection import Selector
-from tapecheck.contract.values import NOTHING, REDACTED, Miss, is_number, is_redacted, listed, quoted
+from tapecheck.contract.values import NOTHING, Miss, is_number, is_redacted, is_wholly_redacted, listed, quoted
 from tapecheck.wire.exact_json import Json, to_text
-
-_WHOLLY_REDACTED = re.compile(rf"^\S*{REDACTED}\S*$", re.MULTILINE)
 
 
 def same_as(path: str, options: Options) -> Judge:
@@ -74,9 +71,7 @@ def _against(path: str, unmet: Callable[[Json, Json], str | None]) -> Judge:
             return [Miss(value, f"a value at {path} to compare it with, but that is missing")]
         if (expected := unmet(value, other)) is None:
             return None
-        # A secret inside a long text says nothing about the rest of it. A text that was replaced whole does.
-        is_gone = isinstance(other, str) and _WHOLLY_REDACTED.search(other) is not None
-        return [Miss(value, expected, hidden=is_gone or is_redacted(value))]
+        return [Miss(value, expected, hidden=is_wholly_redacted(other) or is_redacted(value))]
 
     return judge
 

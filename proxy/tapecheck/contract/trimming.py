@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from tapecheck.contract.selection import Names, Selector, names_in
 from tapecheck.dialects.view import View
 from tapecheck.model.interaction import Interaction
+from tapecheck.model.paths import Location
 from tapecheck.wire.event import Event
 from tapecheck.wire.exact_json import Json
 
@@ -25,7 +27,7 @@ class _Needs:
 _CHAT = """id object created model choices.index choices.finish_reason choices.message choices.delta choices.text
     usage.prompt_tokens usage.completion_tokens usage.total_tokens"""
 _NEEDS = {
-    "http": _Needs(""),
+    "http": _Needs("id object type model status data.id data.object data.index"),
     "chat": _Needs(_CHAT),
     "completions": _Needs(_CHAT),
     "responses": _Needs(
@@ -42,7 +44,7 @@ _NEEDS = {
     "interactions": _Needs("id object created updated model agent role status steps outputs", ("interaction",)),
     "ollama": _Needs("model created_at message response thinking context done done_reason"),
     "bedrock": _Needs(
-        """output stopReason usage.inputTokens usage.outputTokens usage.totalTokens metrics
+        """output stopReason usage.inputTokens usage.outputTokens usage.totalTokens metrics trace.promptRouter
         role contentBlockIndex start delta"""
     ),
     "cohere": _Needs("id message finish_reason", ("delta",)),
@@ -55,28 +57,40 @@ def trimmed(view: View, paths: Sequence[Selector]) -> Interaction:
     needs, body = _NEEDS.get(view.dialect.name), view.interaction.response.body
     if needs is None or not (body.is_stream or body.form == "json"):
         return view.interaction
-    found = [path.find(view.document) for path in paths]
-    places = {names_in(location) for nodes in found for location, _ in nodes}
-    wanted = {place[1:] for place in places if place[:1] in ((), ("response",), ("events",))}
-    wanted |= {place[1:] for place in wanted if len(place) > 1 and place[0] in needs.holders}
+    found = {path: path.find(view.document) for path in paths}
+    wanted = {path: _places(nodes, needs) for path, nodes in found.items()}
     essential = [tuple(field.split(".")) for field in needs.fields.split()]
-    # A filter may read a neighbour of what it selects. Each further round keeps one more level around the values.
-    while () not in wanted:
-        kept = _tree([*wanted, *essential])
-        if body.is_stream:
-            content = [_trimmed_event(event, kept, needs.holders) for event in body.content]
-        else:
-            content = _pruned(body.content, kept)
-        response = replace(view.interaction.response, body=replace(body, content=content))
-        smaller = View(replace(view.interaction, response=response))
-        if _gist(smaller) == _gist(view) and [path.find(smaller.document) for path in paths] == found:
+    while not any(() in places for places in wanted.values()):
+        smaller = _keeping(view, _tree(chain(essential, *wanted.values())), needs)
+        lost = [path for path in paths if path.find(smaller.document) != found[path]]
+        if _gist(smaller) != _gist(view) or not all(wanted[path] for path in lost):
+            break
+        if not lost:
             return smaller.interaction
-        wanted = {place[:-1] for place in wanted} or {()}
+        # A filter may read a neighbour of what it selects, so keep one more level around it.
+        wanted |= {path: {place[:-1] for place in wanted[path]} for path in lost}
     return view.interaction
 
 
+def _places(nodes: list[tuple[Location, Json]], needs: _Needs) -> set[Names]:
+    """Where the nodes are in a response, or in that part of an event which looks like one."""
+    in_view = {names_in(location) for location, _ in nodes}
+    places = {place[1:] for place in in_view if place[:1] in ((), ("response",), ("events",))}
+    return places | {place[1:] for place in places if len(place) > 1 and place[0] in needs.holders}
+
+
+def _keeping(view: View, kept: _Kept, needs: _Needs) -> View:
+    body = view.interaction.response.body
+    if body.is_stream:
+        content = [_trimmed_event(event, kept, needs.holders) for event in body.content]
+    else:
+        content = _pruned(body.content, kept)
+    response = replace(view.interaction.response, body=replace(body, content=content))
+    return View(replace(view.interaction, response=response))
+
+
 def _gist(view: View) -> object:
-    return view.answer.text, view.answer.tool_calls, view.answer.finish
+    return view.answer.text, view.answer.tool_calls, view.answer.finish, view.answer.model
 
 
 def _tree(places: Iterable[Names]) -> _Kept:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tapecheck.model.paths import Location
 from tapecheck.wire.exact_json import Json, to_text
 
-REDACTED = "_redacted_"
+_REDACTED = "_redacted_"
+_REDACTED_LINE = re.compile(rf"^{_REDACTED}(:\w+)?$", re.MULTILINE)
 NOTHING: Json = object()  # what a path selects where there is no value
 ROUNDING = 1e-9  # so that 0.33 * 3 is within 0.01 of 1
 
@@ -54,7 +56,12 @@ def is_near(one: float, other: float, tolerance: float) -> bool:
 
 
 def is_redacted(value: Json) -> bool:
-    return REDACTED in (value if isinstance(value, str) else to_text(value))
+    return _REDACTED in (value if isinstance(value, str) else to_text(value))
+
+
+def is_wholly_redacted(value: Json) -> bool:
+    """Whether a text, or one of the messages that `$.input` joins, is gone: more than a secret inside it."""
+    return isinstance(value, str) and _REDACTED_LINE.search(value) is not None
 
 
 def quoted(value: Json) -> str:
