@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from tapecheck.dialects.anatomy import OPTIONAL, Anatomy, Names
 from tapecheck.dialects.base import Answer, Demands, Dialect, Finish, ToolCall, Turn, finish_of
 from tapecheck.dialects.chat import offered_tools, with_choice
 from tapecheck.dialects.conversation import (
@@ -44,6 +45,25 @@ _TEXTS = {"text", "thinking", "signature", "partial_json", "content"}
 
 class Anthropic(Dialect):
     name = "anthropic"
+    anatomy = Anatomy(
+        essential=Names("""$.content $.message message.content $.content_block $.delta $.index $.content.text $.content.id
+            $.content.name $.content.input content_block.id content_block.name delta.text delta.partial_json
+            stop_reason $.usage message.usage usage.input_tokens usage.output_tokens"""),
+        optional=OPTIONAL
+        + """server_tool_use cache_*_tokens cache_creation usage.*_details usage.iterations stop_sequence
+        stop_details container context_management caller page_age""",
+        opaque=Names("input"),
+        any_type=Names("content.content content_block.content"),
+        untagged=Names("error"),
+        stop_reason=(("stop_reason",),),
+        kinds=Names("""text tool_use thinking redacted_thinking *_tool_use *_result *_location text_delta
+            input_json_delta thinking_delta signature_delta citations_delta content_block_start content_block_delta
+            content_block_stop"""),
+        opening=("message_start",),
+        closing=("message_delta", "message_stop"),
+        brackets=(("content_block_start", "content_block_stop"),),
+        text_events=("content_block_delta",),
+    )
 
     def recognises(self, path: str, request: Json) -> bool:
         if path.endswith(_HOSTED):
@@ -106,6 +126,9 @@ class Anthropic(Dialect):
 
 class AnthropicComplete(Dialect):
     name = "anthropic-complete"
+    anatomy = Anatomy(
+        essential=Names("completion stop_reason"), stop_reason=(("stop_reason",),), end_mark="stop_reason"
+    )
 
     def recognises(self, path: str, request: Json) -> bool:
         return path.endswith(("/complete", *_HOSTED)) and at(request, "max_tokens_to_sample") is not None

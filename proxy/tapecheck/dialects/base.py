@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import unquote
 
+from tapecheck.dialects.anatomy import PLAIN, Anatomy
 from tapecheck.dialects.failure import is_error, reason_in
+from tapecheck.dialects.loose import tag_of
 from tapecheck.wire.event import Event
 from tapecheck.wire.exact_json import Json
 
@@ -70,6 +72,7 @@ class Dialect:
     """No method may raise on a body of an unexpected shape: changed shapes are what tapecheck is for."""
 
     name = "http"
+    anatomy: Anatomy = PLAIN
 
     def recognises(self, path: str, request: Json) -> bool:
         return False
@@ -95,6 +98,12 @@ class Dialect:
     def assemble(self, events: list[Event]) -> Json:
         """The response that a stream stands for."""
         return [event.data for event in events if event.data is not None]
+
+    def kind_of(self, event: Event) -> str | None:
+        """What tells this event from those with other members. None in a stream of like chunks."""
+        if event.text == "[DONE]":
+            return event.text
+        return tag_of(event.data)[1] or (None if event.name in ("chunk", "message", "") else event.name)
 
     def closes(self, event: Event) -> bool:
         """Whether a client may take this event for the end of the answer."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from tapecheck.dialects.anatomy import OPTIONAL, Anatomy, Names
 from tapecheck.dialects.base import Answer, Demands, Dialect, Finish, OfferedTool, ToolCall, Turn, finish_of
 from tapecheck.dialects.chat import with_choice
 from tapecheck.dialects.conversation import (
@@ -45,6 +46,21 @@ _TEXTS = ("text", "input", "signature")
 
 class Bedrock(Dialect):
     name = "bedrock"
+    anatomy = Anatomy(
+        essential=Names("""$.output output.message message.content $.delta $.start stopReason toolUse.toolUseId toolUse.name
+            toolUse.input usage usage.inputTokens usage.outputTokens usage.totalTokens contentBlockIndex"""),
+        optional=OPTIONAL
+        + """content.* delta.* start.* reasoningContent.* signature cache*Tokens cache*TokenCount cacheDetails
+        serverToolUsage serverToolUsage.* toolUse.type location.* trace additionalModelResponseFields $.p""",
+        answer=Names("content.text content.toolUse delta.text delta.toolUse start.toolUse"),
+        media=Names("content.image delta.image"),
+        opaque=Names("input json trace amazon-bedrock-trace additionalModelResponseFields"),
+        stop_reason=(("stopReason",),),
+        kinds=Names("contentBlockStart contentBlockDelta contentBlockStop server_tool_use *_result"),
+        opening=("messageStart",),
+        closing=("messageStop", "metadata"),
+        text_events=("contentBlockDelta",),
+    )
 
     def recognises(self, path: str, request: Json) -> bool:
         is_nova = path.endswith(("/invoke", "/invoke-with-response-stream")) and "amazon.nova" in path
@@ -84,6 +100,9 @@ class Bedrock(Dialect):
                 response |= without(data, "p")  # padding
         message = {"role": "assistant", "content": [_whole(block) for block in in_order(blocks)]}
         return {"output": {"message": message}} | response
+
+    def kind_of(self, event: Event) -> str | None:
+        return _named(event)[0]
 
     def closes(self, event: Event) -> bool:
         return _named(event)[0] in ("messageStop", "metadata")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from tapecheck.dialects.anatomy import OPTIONAL, Anatomy, Names
 from tapecheck.dialects.base import Answer, Demands, Dialect, Finish, OfferedTool, ToolCall, Turn, finish_of
 from tapecheck.dialects.conversation import cut, merged, result_text, spoken, with_sorted_results
 from tapecheck.dialects.failure import reason_in
@@ -37,6 +38,25 @@ _TEXTS = {"content", "text", "refusal", "reasoning", "reasoning_content", "argum
 
 class Chat(Dialect):
     name = "chat"
+    anatomy = Anatomy(
+        essential=Names("""$.choices choices.message choices.delta choices.finish_reason choices.text tool_calls.id
+            tool_calls.function tool_calls.index function.name function.arguments function_call.name $.usage
+            usage.prompt_tokens usage.completion_tokens usage.total_tokens"""),
+        optional=OPTIONAL
+        + """message.*reasoning* delta.*reasoning* reasoning_details.* refusal service_tier system_fingerprint
+        usage.*_details *_details.*_tokens reasoning_tokens content_filter_result*.* extra_content obfuscation
+        executed_tools delta.channel native_finish_reason stop_reason search_results $.p""",
+        never_empty=Names("choices"),
+        answer=Names("message.content delta.content tool_calls function_call"),
+        media=Names("message.audio delta.audio images"),
+        opaque=Names("top_logprobs extra_content executed_tools"),
+        text_or_blocks=Names("message.content delta.content"),
+        untagged=Names("delta.tool_calls error"),
+        stop_reason=(("choices", 0, "finish_reason"),),
+        kinds=Names("function custom text thinking reference url_citation reasoning.*"),
+        closing=("[DONE]",),
+        end_mark="finish_reason",
+    )
 
     def recognises(self, path: str, request: Json) -> bool:
         has_messages = at(request, "messages") is not None

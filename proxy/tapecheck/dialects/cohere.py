@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tapecheck.dialects.anatomy import OPTIONAL, Anatomy, Names
 from tapecheck.dialects.base import Answer, Demands, Dialect, Finish, OfferedTool, ToolCall, Turn, finish_of
 from tapecheck.dialects.chat import Chat, calls_in, with_choice
 from tapecheck.dialects.conversation import cut, instructions, merged, result_text, spoken
@@ -24,6 +25,21 @@ _TEXTS = ("text", "thinking", "arguments", "tool_plan")
 
 class Cohere(Chat):
     name = "cohere"
+    anatomy = Anatomy(
+        essential=Names("""$.message $.delta delta.message finish_reason $.message.content.text tool_calls.id
+            tool_calls.function function.name function.arguments usage usage.billed_units billed_units.input_tokens
+            billed_units.output_tokens"""),
+        optional=OPTIONAL + "tool_plan image_tokens cached_tokens reasoning_tokens content.thinking content_index",
+        answer=Names("message.content content.text tool_calls"),
+        opaque=Names("tool_output document"),
+        stop_reason=(("finish_reason",),),
+        kinds=Names("""text thinking function tool document *_CONTENT PLAN content-start content-delta content-end
+            tool-plan-delta tool-call-start tool-call-delta tool-call-end citation-start citation-end"""),
+        opening=("message-start",),
+        closing=("message-end",),
+        brackets=(("content-start", "content-end"), ("tool-call-start", "tool-call-end")),
+        text_events=("content-delta",),
+    )
 
     def recognises(self, path: str, request: Json) -> bool:
         return path.endswith("/v2/chat")
@@ -63,6 +79,17 @@ class Cohere(Chat):
 
 class CohereV1(Dialect):
     name = "cohere-v1"
+    anatomy = Anatomy(
+        essential=Names("$.text response.text $.response generations generations.text finish_reason tool_calls.name"),
+        optional=OPTIONAL + "documents search_results search_queries is_search_required chat_history.* cached_tokens",
+        answer=Names("tool_calls"),
+        opaque=Names("parameters documents outputs"),
+        stop_reason=(("finish_reason",), ("generations", 0, "finish_reason")),
+        kinds=Names("text-generation tool-calls-* citation-generation search-*"),
+        opening=("stream-start",),
+        closing=("stream-end",),
+        text_events=("text-generation",),
+    )
 
     def recognises(self, path: str, request: Json) -> bool:
         is_chat = path.endswith("/v1/chat") and at(request, "message") is not None

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from tapecheck.dialects.anatomy import OPTIONAL, Anatomy, Names
 from tapecheck.dialects.base import Answer, Demands, Dialect, Finish, OfferedTool, ToolCall, Turn, finish_of
 from tapecheck.dialects.chat import with_choice
 from tapecheck.dialects.conversation import (
@@ -32,6 +33,23 @@ _CAPITAL = re.compile("[A-Z]")
 
 class Gemini(Dialect):
     name = "gemini"
+    anatomy = Anatomy(
+        essential=Names("""$.candidates candidates.finishReason functionCall.name $.usageMetadata
+            usageMetadata.promptTokenCount usageMetadata.totalTokenCount"""),
+        # Besides what depends on the answer, Google leaves out whatever is zero, false or empty.
+        optional=OPTIONAL
+        + """thoughtsTokenCount cachedContentTokenCount candidatesTokenCount toolUsePromptTokenCount *TokensDetails
+        tokenCount finishMessage parts.* citationMetadata avgLogprobs logprobsResult startIndex endIndex partIndex
+        groundingMetadata groundingMetadata.* groundingChunks.* urlContextMetadata safetyRatings
+        safetyRatings.*Score blocked promptFeedback citationSources.* citations.* functionCall.args willContinue
+        partialArgs partialArgs.*Value codeExecutionResult.output""",
+        never_empty=Names("candidates"),
+        answer=Names("candidates.content content.parts parts.text parts.functionCall"),
+        media=Names("parts.inlineData parts.fileData parts.executableCode"),
+        opaque=Names("args toolResponse.response"),
+        stop_reason=(("promptFeedback", "blockReason"), ("candidates", 0, "finishReason")),
+        end_mark="finishReason",
+    )
 
     def recognises(self, path: str, request: Json) -> bool:
         return path.replace("%3A", ":").endswith((":generateContent", ":streamGenerateContent"))

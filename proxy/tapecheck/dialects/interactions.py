@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from tapecheck.dialects.anatomy import OPTIONAL, Anatomy, Names
 from tapecheck.dialects.base import Answer, Demands, Dialect, Finish, ToolCall, Turn, finish_of
 from tapecheck.dialects.chat import offered_tools, with_choice
 from tapecheck.dialects.conversation import cut, instructions, merged, result_text, spoken, with_sorted_results
@@ -32,6 +33,23 @@ _TEXTS = ("text", "signature", "arguments")
 
 class Interactions(Dialect):
     name = "interactions"
+    anatomy = Anatomy(
+        essential=Names("""$.id $.status $.steps $.outputs $.interaction interaction.id interaction.status $.step $.delta
+            $.index steps.content content.text outputs.text delta.text steps.id steps.name steps.arguments step.id
+            step.name $.usage interaction.usage total_input_tokens total_output_tokens"""),
+        optional=OPTIONAL + "signature summary $.metadata *_by_modality grounding_tool_count start_index end_index",
+        media=Names("data uri"),
+        opaque=Names("arguments result tools response_format"),
+        any_type=Names("result"),
+        untagged=Names("error"),
+        stop_reason=(("status",),),
+        kinds=Names("""text model_output thought thought_* arguments_delta *_call *_result step.start step.delta
+            step.stop content.start content.delta content.stop interaction.status_update"""),
+        opening=("interaction.created", "interaction.start"),
+        closing=("interaction.completed", "interaction.complete"),
+        brackets=(("step.start", "step.stop"), ("content.start", "content.stop")),
+        text_events=("step.delta", "content.delta"),
+    )
 
     def recognises(self, path: str, request: Json) -> bool:
         return _PATH.search(path) is not None or (path.endswith("/interactions") and at(request, "input") is not None)

@@ -38,6 +38,15 @@ def count_at(value: Json, *keys: str) -> int:
     return int(found) if isinstance(found, int | float) and 0 <= found < 1e18 else 0
 
 
+def tag_of(value: Json) -> tuple[str, str] | tuple[None, None]:
+    """The member that says what kind of object this is, and its value."""
+    if isinstance(value, dict):
+        for key in ("event_type", "type"):
+            if isinstance(tag := value.get(key), str) and tag:
+                return key, tag
+    return None, None
+
+
 def without(value: Object, *keys: str) -> Object:
     return {key: child for key, child in value.items() if key not in keys}
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from tapecheck.dialects.anatomy import OPTIONAL, Anatomy, Names
 from tapecheck.dialects.base import Answer, Demands, Finish, Turn, finish_of
 from tapecheck.dialects.chat import Chat, calls_in
 from tapecheck.dialects.conversation import instructions, spoken
@@ -17,6 +18,16 @@ _FINISHES: dict[str, Finish] = {"stop": "stop", "length": "length"}
 
 class Ollama(Chat):
     name = "ollama"
+    anatomy = Anatomy(
+        essential=Names("""done done_reason $.message message.content $.response tool_calls.function function.name
+            function.arguments eval_count"""),
+        optional=OPTIONAL + "thinking prompt_eval_* load_duration function.index",  # a cached prompt is not evaluated
+        answer=Names("tool_calls"),
+        media=Names("image images"),
+        opaque=Names("arguments"),
+        stop_reason=(("done_reason",),),
+        end_mark="done",
+    )
 
     def recognises(self, path: str, request: Json) -> bool:
         return path.endswith(("/api/chat", "/api/generate"))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from tapecheck.dialects.anatomy import OPTIONAL, Anatomy, Names
 from tapecheck.dialects.base import Answer, Demands, Dialect, Finish, ToolCall, Turn, finish_of
 from tapecheck.dialects.chat import offered_tools, with_choice
 from tapecheck.dialects.conversation import cut, instructions, merged, result_text, spoken, with_sorted_results
@@ -21,6 +22,34 @@ _FINISHES: dict[str, Finish] = {"completed": "stop", "max_output_tokens": "lengt
 
 class Responses(Dialect):
     name = "responses"
+    anatomy = Anatomy(
+        essential=Names("""$.id $.response response.id $.status response.status $.output response.output output.content
+            content.text output.name output.call_id output.arguments $.item item.name item.call_id item.arguments
+            $.delta $.arguments $.part part.text $.output_index $.usage response.usage usage.input_tokens
+            usage.output_tokens usage.total_tokens"""),
+        optional=OPTIONAL
+        + """namespace defer_loading server_side_tool_usage_details encrypted_content obfuscation phase
+        incomplete_details completed_at action.* output.results item.results output.outputs item.outputs""",
+        never_empty=Names("$.output response.output"),
+        media=Names("output.result item.result output.action item.action output.operation output.server_label"),
+        opaque=Names("tools tool_choice text.format metadata prompt instructions attributes input_schema"),
+        any_type=Names("tool_choice error"),
+        untagged=Names("error"),
+        stop_reason=(("incomplete_details", "reason"), ("status",)),
+        kinds=Names("""message reasoning function_call output_text refusal summary_text reasoning_text *_call *_citation
+            response.output_item.added response.output_item.done response.content_part.added
+            response.content_part.done response.output_text.delta response.output_text.done
+            response.output_text.annotation.added response.refusal.* response.function_call_arguments.delta
+            response.function_call_arguments.done response.reasoning** response.*_call** response.incomplete
+            response.completed response.queued"""),
+        opening=("response.created",),
+        closing=("response.completed|response.incomplete",),
+        brackets=(
+            ("response.output_item.added", "response.output_item.done"),
+            ("response.content_part.added", "response.content_part.done"),
+        ),
+        text_events=("response.output_text.delta",),
+    )
 
     def recognises(self, path: str, request: Json) -> bool:
         return _PATH.search(path) is not None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from tapecheck.dialects.anatomy import Anatomy, Names
 from tapecheck.dialects.base import Answer, Dialect, Turn
 from tapecheck.dialects.conversation import result_text
 from tapecheck.dialects.loose import at, count_at, object_at, string_at, without
@@ -16,6 +17,14 @@ _RANDOM_NAME = re.compile(r"\b[0-9a-f]{32}\b")
 
 class TypeSafe(Dialect):
     name = "typesafe"
+    anatomy = Anatomy(
+        essential=Names("""$.answers answers.*.noul answers.*.choice answers.*.score answers.*.probabilities answers.*.box
+            $.usage usage.*put_tokens"""),
+        never_empty=Names("$.answers probabilities"),
+        opaque=Names("legend"),
+        maps=Names("$.answers probabilities"),
+        kinds=Names("noul choice score box"),
+    )
 
     def recognises(self, path: str, request: Json) -> bool:
         return path.endswith("/systemone")

@@ -48,8 +48,8 @@ class View:
         for event in body.events:
             if is_error_frame(event):
                 return reason_in(event.data or event.text) or event.name or "error"
-            if reason := self.dialect.error_in(event.data):
-                return reason
+            if failure := self.dialect.error_in(event.data):
+                return failure
         return self.dialect.error_in(body.content) if body.form == "json" else None
 
     @cached_property

@@ -1,0 +1,124 @@
+"""What the model said: whether it said anything, why it stopped, and the JSON that it wrote."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tapecheck.contract.drift.differences import differences
+from tapecheck.contract.drift.evidence import Witnesses
+from tapecheck.contract.drift.fields import Circumstances, judge, worded
+from tapecheck.contract.drift.rules import ADVICE, finding
+from tapecheck.contract.drift.shape import Node, Shape, sketch
+from tapecheck.dialects.anatomy import NONE, REASONING, Anatomy
+from tapecheck.dialects.loose import string_at
+from tapecheck.dialects.view import View
+from tapecheck.model.finding import Finding
+from tapecheck.model.paths import path_of
+from tapecheck.wire.exact_json import Json
+
+_NO_KNOWLEDGE = Anatomy(optional=NONE)
+_ORDINARY = (None, "stop", "tool_calls")
+
+
+def circumstances(recorded: View, live: View, now: Node) -> Circumstances:
+    answer, filled = live.answer, [node for node in now.below() if node.filled and node.sample != 0]
+    has_media = any(node.place in live.dialect.anatomy.media for node in filled)
+    silent = _speaks(recorded) and not _speaks(live) and not has_media
+    if answer.finish == "length":
+        excused = any(node.place in REASONING for node in filled)
+    else:
+        excused = answer.finish not in _ORDINARY and _stop_reason(live)[1] != _stop_reason(recorded)[1]
+    phases = [string_at(view.response, "status") or string_at(view.response, "state") for view in (recorded, live)]
+    return Circumstances(
+        speechless=silent and not excused and answer.finish != "tool_calls",
+        excused=excused,
+        other_phase=all(phases) and phases[0] != phases[1] and answer.finish not in ("stop", "tool_calls"),
+    )
+
+
+def finish_changed(recorded: View, live: View) -> Iterator[Finding]:
+    (_, was), (path, now) = _stop_reason(recorded), _stop_reason(live)
+    before, after = recorded.answer, live.answer
+    is_another_choice = {before.finish, after.finish} == {"stop", "tool_calls"}
+    if was and now and was != now and not is_another_choice:
+        yield finding("finish-changed", "warning", path, f"the finish reason changed from {was} to {now}", was, now)
+    elif after.finish == "refusal" and before.finish != "refusal":
+        yield finding("finish-changed", "warning", "$.finish", "the model now refuses", before.finish, "refusal")
+
+
+def nothing_said(recorded: View, live: View, given: Circumstances) -> Iterator[Finding]:
+    """For answers in whose structure nothing broke."""
+    if _lacks_its_call(live) and not _lacks_its_call(recorded):
+        message = f"the finish reason is {_stop_reason(live)[1]}, but the answer has no tool call"
+        was = "a tool call" if recorded.answer.tool_calls else "text"
+        yield finding("tool-call-missing", "breaking", "$.tool_calls", message, was, "no tool call")
+    elif given.speechless:
+        message = "the answer has neither text nor a tool call"
+        yield finding("answer-empty", "warning", "$.text", message, "an answer", "nothing")
+
+
+def inner_json(recorded: View, live: View) -> Iterator[Finding]:
+    """Under a strict schema the schema is the judge, and what it allows is no change."""
+    if live.answer.finish not in _ORDINARY:
+        return
+    demands = live.dialect.demands(live.request)
+    if (
+        recorded.output is not None
+        and live.answer.text
+        and not live.answer.tool_calls
+        and not demands.output_guaranteed
+    ):
+        if live.output is None:
+            was = sketch(shape_of_values([recorded.output]))
+            yield finding("output-changed", "warning", "$.output", "the text is no longer JSON", was, "text")
+        else:
+            yield from _changes([recorded.output], [live.output], "$.output", "output-changed", "in the output")
+    before = arguments_by_tool(recorded)
+    for name, arguments in arguments_by_tool(live).items():
+        if name in before and not (name in demands.tools and demands.tools[name].strict):
+            root = "$.tool_calls[*].arguments"
+            yield from _changes(before[name], arguments, root, "arguments-changed", f"in calls to {name}")
+
+
+def arguments_by_tool(view: View) -> dict[str, list[Json]]:
+    arguments: dict[str, list[Json]] = {}
+    for call in view.answer.tool_calls:
+        if call.name and call.arguments is not None:
+            arguments.setdefault(call.name, []).append(call.arguments)
+    return arguments
+
+
+def shape_of_values(values: list[Json]) -> Node:
+    shape = Shape(_NO_KNOWLEDGE)
+    for value in values:
+        shape.take_value(value)
+    return shape.root
+
+
+def _changes(before: list[Json], after: list[Json], root: str, rule: str, where: str) -> Iterator[Finding]:
+    found = differences(shape_of_values(before), shape_of_values(after), _NO_KNOWLEDGE, Witnesses(), stream=False)
+    found = [one for one in found if not one.kinds]  # here a `type` is the model's wording
+    for one in worded(judge(found, _NO_KNOWLEDGE, Circumstances()), root):
+        one = replace(one, message=finding(rule, "warning", root, f"{where}, {one.message}").message)
+        yield one if one.rule == "field-added" else replace(one, rule=rule, severity="warning", advice=ADVICE[rule])
+
+
+def _speaks(view: View) -> bool:
+    return bool(view.answer.text or view.answer.tool_calls)
+
+
+def _lacks_its_call(view: View) -> bool:
+    return view.answer.finish == "tool_calls" and not view.answer.tool_calls
+
+
+def _stop_reason(view: View) -> tuple[str, str | None]:
+    """Its path, and the provider's own word."""
+    for location in view.dialect.anatomy.stop_reason:
+        value = view.response
+        for key in location:
+            is_there = isinstance(value, dict) or (isinstance(value, list) and key == 0 and value)
+            value = (value.get(key) if isinstance(value, dict) else value[0]) if is_there else None
+        if value and isinstance(value, str | int):
+            return path_of(location, "$.response"), str(value)
+    return "$.finish", None

@@ -1,0 +1,132 @@
+"""Compares a live answer with its recording: the status, the form, the structure, and what the model said."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tapecheck.contract.drift import answers, streams
+from tapecheck.contract.drift.differences import differences
+from tapecheck.contract.drift.evidence import Evidence
+from tapecheck.contract.drift.fields import Verdict, judge, worded
+from tapecheck.contract.drift.notices import notices
+from tapecheck.contract.drift.rules import finding
+from tapecheck.contract.drift.shape import Node, shape_of
+from tapecheck.dialects.view import View
+from tapecheck.model.finding import SEVERITIES, Finding, reaches
+from tapecheck.model.interaction import header
+from tapecheck.wire.body import media_type
+
+
+def compare(recorded: View, live: View, evidence: Evidence) -> list[Finding]:
+    """For answers that `could_not_check` lets through. The worst findings come first."""
+    found = [*_status(recorded, live), *notices(recorded, live)]
+    if _class_of(recorded) == _class_of(live):
+        found += _form(recorded, live)
+        if not reaches(found):
+            found += _content(recorded, live, evidence)
+    return sorted(dict.fromkeys(found), key=lambda one: SEVERITIES.index(one.severity))
+
+
+def same_shape(a: View, b: View) -> bool:
+    """Whether two answers differ at most in wording, lengths, and how a stream is cut into events."""
+    return _outline(a) == _outline(b)
+
+
+def _class_of(view: View) -> tuple[int, bool]:
+    return view.interaction.response.status // 100, view.error is None
+
+
+def _status(recorded: View, live: View) -> Iterator[Finding]:
+    was, now = (view.interaction.response.status for view in (recorded, live))
+    before, after = recorded.error or f"HTTP {was}", live.error or f"HTTP {now}"
+    if recorded.error is None and now >= 400:
+        what = f"a request for {live.asked_model}" if live.asked_model else "a request"
+        yield finding(
+            "request-refused", "breaking", "$.status", f"{what} that worked is now refused: {after}", before, after
+        )
+    elif was != now:
+        is_lost = recorded.error is None and was < 300 <= now
+        message = f"the status changed from {was} to {now}"
+        yield finding("status-changed", "breaking" if is_lost else "warning", "$.status", message, before, after)
+    elif recorded.error and not live.error:
+        yield finding("status-changed", "warning", "$.status", "the recorded error no longer comes", before, after)
+
+
+def _form(recorded: View, live: View) -> Iterator[Finding]:
+    (old_form, was), (new_form, now) = _form_of(recorded), _form_of(live)
+    if old_form not in (new_form, "empty") and {old_form, new_form} != {"text", "binary"}:
+        before, after = f"{old_form} ({was})", f"{new_form} ({now})"
+        yield finding(
+            "content-type-changed", "breaking", "$.response", f"the body was {before} and is now {after}", before, after
+        )
+    elif was != now:
+        yield finding(
+            "content-type-changed", "warning", "$.response", f"the content type changed from {was} to {now}", was, now
+        )
+
+
+def _form_of(view: View) -> tuple[str, str]:
+    response = view.interaction.response
+    return response.body.form, media_type(header(response.headers, "content-type")) or "no content type"
+
+
+def _content(recorded: View, live: View, evidence: Evidence) -> list[Finding]:
+    anatomy, is_stream = recorded.dialect.anatomy, recorded.interaction.response.body.is_stream
+    was, now = shape_of(recorded).root, shape_of(live).root
+    changes = differences(was, now, anatomy, evidence.around(recorded), stream=is_stream)
+    given = answers.circumstances(recorded, live, now)
+    if live.error:  # a stream may fail at any point
+        given = replace(given, cut=True, excused=True, speechless=False)
+    verdicts = judge(changes, anatomy, given)
+
+    framing: list[Finding] = []
+    if is_stream and not live.error:
+        before, after = streams.Frame(recorded), streams.Frame(live)
+        ending = streams.lost_ending(before, after)
+        if not any(_explains_the_frame(verdict, anatomy.end_mark, bool(ending)) for verdict in verdicts):
+            framing = [ending] if ending else list(streams.frame_findings(before, after))
+            if ending:
+                verdicts = judge(changes, anatomy, replace(given, cut=True, speechless=False))
+        framing += streams.bare_chunks(was, now, anatomy)
+
+    found = framing + worded(verdicts, "$.events" if is_stream else "$.response")
+    if not live.error:
+        found += answers.finish_changed(recorded, live)
+        if not reaches(found):
+            found += [*answers.nothing_said(recorded, live, given), *answers.inner_json(recorded, live)]
+    return found
+
+
+def _explains_the_frame(verdict: Verdict, end_mark: str, ending_is_lost: bool) -> bool:
+    """An event that seems lost may have come after all, with another name or with a changed mark."""
+    one = verdict.difference
+    if verdict.severity != "breaking":
+        return False
+    if one.node.place.rpartition(".")[2] == end_mark:
+        return ending_is_lost and (one.always or verdict.rule not in ("field-removed", "essential-empty"))
+    return one.spot.event is None and (one.is_tag or one.node.place in ("$", "$.type", "$.event_type"))
+
+
+def _outline(view: View) -> object:
+    response = view.interaction.response
+    inner = {f"{name}()": values for name, values in answers.arguments_by_tool(view).items()} | {"": [view.output]}
+    return (
+        response.status,
+        _form_of(view),
+        view.error is None,
+        view.answer.finish,
+        bool(view.answer.text),
+        # Whether a stream has a chunk with null in some place depends on how it was cut.
+        _typed_places(shape_of(view).root, nulls=not response.body.is_stream),
+        set(streams.Frame(view).kinds),
+        {name: _typed_places(answers.shape_of_values(values), nulls=True) for name, values in inner.items()},
+    )
+
+
+def _typed_places(node: Node, *, nulls: bool) -> object:
+    kinds = {
+        tag: {key: _typed_places(child, nulls=nulls) for key, child in kind.fields.items()}
+        for tag, kind in node.kinds.items()
+    }
+    return node.types if nulls else node.value_types, kinds, node.items and _typed_places(node.items, nulls=nulls)

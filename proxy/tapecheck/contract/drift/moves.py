@@ -1,0 +1,98 @@
+"""Pairs fields that are gone with fields that are new, so that a rename or a move is one finding."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tapecheck.contract.drift.differences import Difference
+from tapecheck.contract.drift.shape import Node
+from tapecheck.model.paths import step
+
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_MOST = 100  # on each side; past that, nothing is a mere rename
+_ENOUGH = 0.5
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    path: str  # where the field is now, below the body or the event
+    node: Node
+    source: Difference  # the new field that it is, or is inside
+    is_rename: bool
+
+
+def moves(gone: list[Difference], new: list[Difference], *, sure: bool) -> dict[Difference, Move]:
+    """Unless it is `sure` that the fields should be there, only a near name in the same object counts."""
+    targets = [(one, path, node) for one in new[:_MOST] for path, node in _within(one.spot.path, one.node)][
+        : 10 * _MOST
+    ]
+    scored = []
+    for lost in gone[:_MOST]:
+        for source, path, node in targets:
+            if source.spot.event != lost.spot.event:
+                continue
+            beside = node is source.node and _parent(node) == _parent(lost.node)
+            score = _likeness(lost.node, node, beside) if sure else _near_name(lost.node, node) * beside
+            if sure and beside and _is_only(lost, gone) and _is_only(source, new) and node.types == lost.node.types:
+                score += _ENOUGH if lost.node.sample is None else _ENOUGH / 2
+            if score >= _ENOUGH:
+                scored.append((score + beside / 10, lost, Move(path, node, source, beside)))
+    paired: dict[Difference, Move] = {}
+    taken: set[Node] = set()
+    for _, lost, move in sorted(scored, key=lambda entry: -entry[0]):
+        if lost not in paired and move.node not in taken:
+            paired[lost] = move
+            taken.add(move.node)
+    return paired
+
+
+def _within(path: str, node: Node, depth: int = 3) -> Iterator[tuple[str, Node]]:
+    yield path, node
+    holder, path = (node.items, f"{path}[*]") if node.items else (node, path)
+    for kind in holder.kinds.values() if depth else ():
+        for key, child in kind.fields.items():
+            yield from _within(path + step(key), child, depth - 1)
+
+
+def _likeness(was: Node, now: Node, beside: bool) -> float:
+    """Names, members and values each speak for it. Away from its old object, a field must keep most of its name."""
+    if not was.value_types & now.value_types:
+        return 0
+    names = _overlap(_words(was), _words(now))
+    members = _overlap(_members(was), _members(now))
+    is_telling = was.sample not in (None, 0, 1)
+    same_value = is_telling and was.sample == now.sample
+    if not beside and names < 0.6 and members < 0.6 and not (same_value and names):
+        return 0
+    return max(names, _near_name(was, now)) + members + _ENOUGH * same_value
+
+
+def _near_name(was: Node, now: Node) -> float:
+    """One name is the other in another style, or with a word more."""
+    old, new = _words(was), _words(now)
+    return 0.75 if old and new and (old <= new or new <= old) and was.value_types & now.value_types else 0
+
+
+def _is_only(one: Difference, among: list[Difference]) -> bool:
+    return (
+        sum(other.spot.event == one.spot.event and _parent(other.node) == _parent(one.node) for other in among[:_MOST])
+        == 1
+    )
+
+
+def _parent(node: Node) -> str:
+    return node.place.rpartition(".")[0]
+
+
+def _words(node: Node) -> set[str]:
+    return {word.lower().removesuffix("s") for word in _WORD.findall(node.place.rpartition(".")[2])}
+
+
+def _members(node: Node) -> set[str]:
+    return {key for kind in (node.items or node).kinds.values() for key in kind.fields}
+
+
+def _overlap(one: set[str], other: set[str]) -> float:
+    return len(one & other) / len(one | other) if one and other else 0

@@ -1,0 +1,53 @@
+"""The names of the rules, which are stable, and the first thing to do about each."""
+
+from __future__ import annotations
+
+from tapecheck.model.finding import Finding, Severity
+
+_LONGEST = 600
+_CHECK_THE_PARSER = "Check the code that reads this field, then accept the change or record again."
+_CHECK_THE_STREAM = "Check the code that reads the stream, then accept the change or record again."
+ADVICE = {
+    "field-removed": _CHECK_THE_PARSER,
+    "field-renamed": "Read the field under its new name, then accept the change or record again.",
+    "field-moved": "Read the field at its new place, then accept the change or record again.",
+    "type-changed": _CHECK_THE_PARSER,
+    "essential-empty": _CHECK_THE_PARSER,
+    "kind-renamed": "Check the code that picks events or items by their type, then accept the change or record again.",
+    "closing-event-lost": "Check how the app tells that an answer is complete.",
+    "event-lost": _CHECK_THE_STREAM,
+    "event-order": _CHECK_THE_STREAM,
+    "tool-call-missing": "Check what the app does when it is told to run a tool and finds no call.",
+    "request-refused": "Read the provider's reason; change the model or the request, then record again.",
+    "content-type-changed": "Check the parser, and whether something other than the provider answered.",
+    "status-changed": "Look at the app's error handling for this status, then record again.",
+    "nullability-changed": "Check that the parser takes both null and a value here.",
+    "kind-added": "Check that the parser skips what it does not know.",
+    "answer-empty": "Check what the app does with an empty answer.",
+    "finish-changed": "Check that the app handles this finish reason.",
+    "output-changed": "Check the code that parses the output, or demand a strict schema.",
+    "arguments-changed": "Compare the arguments with the tool's schema.",
+    "model-changed": "Run your evals against the new model, then record again.",
+    "floating-alias": "Name a fixed version of the model.",
+    "deprecated": "Read the provider's notice and plan the move.",
+    "cassette-old": "Record again.",
+    "field-added": "Nothing, unless the parser refuses unknown fields.",
+    "could-not-check": "Run verify again later; if it stays, check the key, the quota and the provider's status.",
+}
+# What a request demands of its answer is checked elsewhere, and can be ignored like drift.
+_IMPLIED = ("output-schema", "unknown-tool", "tool-arguments", "tool-choice", "typed-answer", "unknown-question-type")
+IGNORABLE = tuple(rule for rule in (*ADVICE, *_IMPLIED) if rule != "could-not-check")
+
+
+def finding(
+    rule: str, severity: Severity, path: str, message: str, recorded: str | None = None, live: str | None = None
+) -> Finding:
+    return Finding(
+        rule, severity, path, _line(message), recorded and _line(recorded), live and _line(live), ADVICE[rule]
+    )
+
+
+def _line(text: str) -> str:
+    """Keys, kinds and reasons are the provider's text, of any length and with any characters."""
+    line = "".join(letter if letter.isprintable() else " " for letter in text[:_LONGEST])
+    return line + "…" if len(text) > _LONGEST else line

@@ -1,0 +1,92 @@
+"""What a dialect knows about the structure of its answers, for telling a changed API from a different answer."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+
+@dataclass(frozen=True)
+class Names:
+    """Dotted names, separated by space. Each matches the end of a place such as `$.choices.message.content`.
+
+    Places have no array indexes, and `$` is a body or one event. `*` stands for any part of a name, `**` for anything.
+    """
+
+    text: str = ""
+
+    def __contains__(self, place: str) -> bool:
+        return self._pattern.search(place) is not None
+
+    def __add__(self, more: str) -> Names:
+        return Names(f"{self.text} {more}")
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        each = (re.escape(name).replace(r"\*\*", ".*").replace(r"\*", "[^.]*") for name in self.text.split())
+        return re.compile(rf"(?:^|\.)(?:{'|'.join(each) or '(?!)'})\Z")
+
+
+NONE = Names()
+# In every API, these depend on what the model did or on how much there is to list.
+OPTIONAL = Names(
+    """citations annotations logprobs top_logprobs logprobs.* warnings warning nextPageToken next_page
+    next_page_token next_cursor pagination_token first_id last_id"""
+)
+REASONING = Names("*reasoning* *thinking* *thought*")
+
+
+@dataclass(frozen=True)
+class Anatomy:
+    """Only a field or event that the recording has can be missed, so a server that never sent one raises no alarm."""
+
+    essential: Names = NONE  # any client reads these: they may not go missing or turn null
+    never_empty: Names = NONE  # essential arrays that hold one of these always have items
+    optional: Names = OPTIONAL  # these come and go from one answer to the next
+    answer: Names = NONE  # these stand in for each other: optional while the answer has text or a tool call
+    media: Names = NONE  # these make an answer that has neither
+    opaque: Names = NONE  # what is below these is the app's or the model's
+    any_type: Names = NONE
+    text_or_blocks: Names = NONE  # a string, until there is more than text to send
+    maps: Names = NONE  # their keys are data
+    untagged: Names = NONE  # their `type` does not tell what other members they have
+    stop_reason: tuple[tuple[str | int, ...], ...] = ()  # where in a response it may stand
+
+    # Kinds of events and of array items, by their `type` or name.
+    kinds: Names = NONE  # the ordinary ones, which depend on what the model did
+    fillers: tuple[str, ...] = ("ping", "keepalive", "keep_alive", "heartbeat")
+    opening: tuple[str, ...] = ()
+    closing: tuple[str, ...] = ()  # in order; `a|b` for two that stand in for each other
+    brackets: tuple[tuple[str, str], ...] = ()  # each of the first is closed by one of the second
+    text_events: tuple[str, ...] = ()  # a streamed text comes in one of these
+    end_mark: str = ""  # the field that marks the end, where events have no kinds
+
+    @cached_property
+    def named_kinds(self) -> list[str]:
+        """The kinds that are known by their whole name."""
+        kinds = (*self.kinds.text.split(), *self.opening, *"|".join(self.closing).split("|"))
+        return [kind for kind in kinds if "*" not in kind]
+
+    @cached_property
+    def known(self) -> Names:
+        """The fields that are known by name, and not just by the object that they are in."""
+        names = f"{self.essential.text} {self.optional.text} {self.answer.text} {self.media.text}".split()
+        return Names(" ".join(name for name in names if not name.endswith("*")))
+
+
+# Embeddings, token counts, moderation and the other calls that belong to no conversation.
+PLAIN = Anatomy(
+    essential=Names(
+        """$.id $.data $.results $.text data.id data.embedding data.index $.embedding embedding.values embeddings
+        embeddings.values embeddings.float $.predictions results.index results.relevance_score data.relevance_score
+        results.flagged results.categories results.category_scores $.input_tokens $.inputTokens $.totalTokens
+        $.usage usage.prompt_tokens usage.total_tokens"""
+    ),
+    never_empty=Names("embedding embeddings embedding.values embeddings.values flagged"),
+    # Batch results hold whole answers, and Google's APIs leave out whatever is zero or empty.
+    optional=OPTIONAL
+    + """*_details *Details *reasoning* *thinking* *thought* message.content message.tool_calls revised_prompt
+        $.metadata.* *Count displayName""",
+    opaque=Names("data.metadata labels arguments args content.input parameters input_schema schema $.tools"),
+)
