@@ -9,6 +9,10 @@ from tapecheck.wire.exact_json import DEEPEST
 
 
 class Limits(Section):
-    max_body_bytes: int = Field(128 << 20, gt=0, description="The size of a body, before and after decompression.")
-    max_depth: int = Field(128, gt=0, le=DEEPEST, description="How deeply JSON may nest.")
-    max_header_bytes: int = Field(64 << 10, gt=0, description="The size of one header, and of the request line.")
+    max_body_bytes: int = Field(
+        default=128 << 20, gt=0, description="The size of a body, before and after decompression."
+    )
+    max_depth: int = Field(default=128, gt=0, le=DEEPEST, description="How deeply JSON may nest.")
+    max_header_bytes: int = Field(
+        default=64 << 10, gt=0, description="The size of one header, and of the request line."
+    )

@@ -25,8 +25,10 @@ _EXACT = Context(prec=10_000, Emax=10**17, Emin=-(10**17), traps=[])
 
 
 class MatchSettings(Section):
-    ignore: list[PathText] = Field([], description="Values that take no part in matching, as paths below $.request.")
-    mask: list[PatternText] = Field([], description="Patterns inside strings that take no part in matching.")
+    ignore: list[PathText] = Field(
+        default=[], description="Values that take no part in matching, as paths below $.request."
+    )
+    mask: list[PatternText] = Field(default=[], description="Patterns inside strings that take no part in matching.")
 
     @field_validator("ignore")
     @classmethod

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import difflib
 import heapq
-import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -161,7 +160,7 @@ def _changed_words(recorded: str, sent: str) -> tuple[str, str]:
     if max(len(recorded), len(sent)) <= _SHORT or recorded.startswith(f"{REDACTED}:"):
         return _quoted(recorded), _quoted(sent)
     old, new = re.findall(r"\S+\s*|\s+", recorded), re.findall(r"\S+\s*|\s+", sent)
-    skipped = max(0, len(os.path.commonprefix([old, new])) - 2)
+    skipped = max(0, _common_start(old, new) - 2)
     window = slice(skipped, skipped + 400)  # the first changes are enough, and difflib is quadratic
     groups = list(difflib.SequenceMatcher(None, old[window], new[window], autojunk=False).get_grouped_opcodes(2))[:2]
     sides = []
@@ -170,9 +169,13 @@ def _changed_words(recorded: str, sent: str) -> tuple[str, str]:
         text = "... ".join("".join(words[start:end]) for start, end in ranges)
         sides.append(("... " if ranges[0][0] else "") + text + ("..." if ranges[-1][1] < len(words) else ""))
     # One long word, such as base64, may still differ only far inside.
-    common = max(0, len(os.path.commonprefix(sides)) - 60)
+    common = max(0, _common_start(*sides) - 60)
     old_text, new_text = (f"...{side[common:]}" if common else side for side in sides)
     return _quoted(old_text), _quoted(new_text)
+
+
+def _common_start(old: Sequence[str], new: Sequence[str]) -> int:
+    return next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
 
 
 def _masks_for(recorded: str, sent: str) -> list[str]:

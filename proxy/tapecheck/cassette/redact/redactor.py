@@ -29,6 +29,7 @@ from tapecheck.wire.body import Body, decode, media_type
 from tapecheck.wire.compression import decompress, too_large
 
 _REMEMBERED_IDS = 10_000
+_SENT = ("request", "input")
 
 
 class Redactor:
@@ -63,15 +64,20 @@ class Redactor:
 
     def interaction(self, exchange: Exchange) -> Interaction:
         """Raises BodyError if a body cannot be read. Prompts are still in the clear: see `stored`."""
+        return self.view(exchange).interaction
+
+    def view(self, exchange: Exchange) -> View:
+        """The same as a view, which has already read the answer."""
         request = self._decoded_request(exchange.request)
-        body = self._decoded(exchange.body, exchange.headers, streams_an_array(request.path))
+        body = self.decoded(exchange.body, exchange.headers, streams_an_array(request.path))
         if body.form == "binary" and media_type(exchange.headers.get("content-type", "")) == "text/event-stream":
             raise BodyError("it is an event stream that is not UTF-8, so its events cannot be searched for secrets")
         response = Response(exchange.status, _lowered(exchange.headers), body)
         times = exchange.first_byte_ms, exchange.total_ms
         call = self._redacted(Interaction(request, response, exchange.recorded, None, exchange.origin, *times))
-        model = View(call).answer.model
-        return replace(call, model=model and _printable(model))
+        view = View(call)
+        view.interaction = replace(call, model=view.answer.model and _printable(view.answer.model))
+        return view
 
     def again(self, interaction: Interaction) -> Interaction:
         """Today's rules on a stored interaction."""
@@ -103,9 +109,10 @@ class Redactor:
         path, _, query = _printable(live.target).partition("?")
         headers = _lowered(live.headers)
         self.scrubber.known.learn(credentials_in(headers))
-        return Request(live.method, path, query, headers, self._decoded(live.body, live.headers))
+        return Request(live.method, path, query, headers, self.decoded(live.body, live.headers))
 
-    def _decoded(self, raw: bytes, headers: MultiMapping[str], array_is_stream: bool = False) -> Body:
+    def decoded(self, raw: bytes, headers: MultiMapping[str], array_is_stream: bool = False) -> Body:
+        """Within the limits, and not yet redacted."""
         if len(raw) > self._limits.max_body_bytes:
             raise too_large(self._limits.max_body_bytes)
         plain = decompress(raw, ",".join(headers.getall("content-encoding", ())), self._limits.max_body_bytes)
@@ -117,7 +124,7 @@ class Redactor:
         request = self._request(call.request, selection)
         if self._paths:
             of_request = set(selection.values)
-            document = {key: part for key, part in View(call).document.items() if key not in ("request", "input")}
+            document = {key: part for key, part in View(call).document.items() if key not in _SENT}
             selection.select(self._paths, document, {"response": response.body})
             self._selected_in_answers.extend(selection.values - of_request)
         cookies = [cookie_secret(value.partition(";")[0]) for name, value in response.headers if name == "set-cookie"]
@@ -130,12 +137,11 @@ class Redactor:
     def _selection(self, request: Request) -> Selection:
         selection = Selection()
         if self._paths:
-            document = View(Interaction(request, Response(0))).document
-            sent = {key: document[key] for key in ("request", "input") if key in document}
+            view = View(Interaction(request, Response(0)))
+            sent = {key: part for key, part in view.document.items() if key in _SENT}
             selection.select(self._paths, sent, {"request": request.body})
             if any(path.names == ("input",) for path in self._paths):
-                turns = View(Interaction(request, Response(0))).turns
-                selection.values.update(turn.text for turn in turns if turn.role in ("user", "tool") and turn.text)
+                selection.values.update(turn.text for turn in view.turns if turn.role in ("user", "tool") and turn.text)
         return selection
 
     def _request(self, request: Request, selection: Selection) -> Request:

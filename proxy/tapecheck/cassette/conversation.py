@@ -1,0 +1,143 @@
+"""Which calls belong together, and where in its conversation a call stands."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+from tapecheck.cassette import handles
+from tapecheck.cassette.match import Key, Matcher, digest_of
+from tapecheck.cassette.redact.prompts import digest
+from tapecheck.dialects.base import ToolCall
+from tapecheck.dialects.view import View
+from tapecheck.model.interaction import Interaction
+
+
+class Place(NamedTuple):
+    """What stays the same about a turn when the model's words, its ids and the tools' results change."""
+
+    opening: str  # a digest of the request up to the model's first turn
+    depth: int  # how many turns the model has had
+    said: tuple[str, ...]  # what the user has said since the first of them
+
+
+class Step:
+    """A stored or storable call, with what relates it to others."""
+
+    def __init__(self, view: View, matcher: Matcher) -> None:
+        self.view = view
+        self._matcher = matcher
+
+    @property
+    def interaction(self) -> Interaction:
+        return self.view.interaction
+
+    @cached_property
+    def key(self) -> Key:
+        return self._matcher.key(self.interaction.request)
+
+    @cached_property
+    def opening(self) -> Key:
+        return self._matcher.opening_key(self.interaction.request) if self._model_turns else self.key
+
+    @cached_property
+    def place(self) -> Place:
+        return self._place_before(len(self.view.turns))
+
+    @cached_property
+    def handed_out(self) -> frozenset[str]:
+        return frozenset() if self.view.error else handles.handed_out(self.view)
+
+    @cached_property
+    def mentioned(self) -> frozenset[str]:
+        return handles.mentioned(self.interaction.request, self.view.request)
+
+    @cached_property
+    def answer_marks(self) -> list[Hashable]:
+        """How a later request that carries this answer can be known."""
+        text, calls = self.view.answer.text or "", self.view.answer.tool_calls
+        return [*_marks(self.place, text, calls), *_marks(self.place, text.strip(), calls)]
+
+    @cached_property
+    def history_marks(self) -> list[Hashable]:
+        """The same for the last answer that this request carries."""
+        if not self._model_turns:
+            return []
+        last = self.view.turns[self._model_turns[-1]]
+        return _marks(self._place_before(self._model_turns[-1]), last.text, last.tool_calls)
+
+    @cached_property
+    def _model_turns(self) -> list[int]:
+        return [number for number, turn in enumerate(self.view.turns) if turn.role == "assistant"]
+
+    def _place_before(self, end: int) -> Place:
+        earlier = [number for number in self._model_turns if number < end]
+        later_turns = self.view.turns[earlier[0] : end] if earlier else []
+        said = tuple(digest(self._matcher.mask(turn.text)) for turn in later_turns if turn.role == "user")
+        return Place(digest_of(self.opening), len(earlier), said)
+
+
+def _marks(place: Place, text: str, calls: Sequence[ToolCall]) -> list[Hashable]:
+    # Digests, so that the marks also agree when the request is stored with `prompts = true`.
+    return [(place, digest(mark)) for mark in [call.id or call.name or "" for call in calls] or [text]]
+
+
+S = TypeVar("S", bound=Step)
+
+
+def parents_of(steps: Sequence[S]) -> dict[S, list[S]]:
+    """For each step, the earlier ones whose answers its request builds on, the latest first."""
+    order = {step: number for number, step in enumerate(steps)}
+    answered: dict[Hashable, S] = {}
+    givers: dict[str, S] = {}
+    parents: dict[S, list[S]] = {}
+    for step in steps:
+        found = [answered[mark] for mark in step.history_marks if mark in answered] if answered else []
+        found += [givers[handle] for handle in step.mentioned if handle in givers] if givers else []
+        parents[step] = sorted(set(found), key=order.__getitem__, reverse=True)
+        if step is not steps[-1]:
+            answered |= dict.fromkeys(step.answer_marks, step)
+            for handle in step.handed_out:
+                givers.setdefault(handle, step)
+    return parents
+
+
+def conversations(steps: Sequence[S]) -> list[list[S]]:
+    """Groups the steps that follow from each other or repeat a request.
+
+    A follow-up is put behind the call that it follows, so the order does not depend on which answer was quicker.
+    """
+    if len(steps) <= 1:
+        return [list(steps)] if steps else []
+    parents = parents_of(steps)
+    group_of: dict[S, list[S]] = {}
+    first_with_key: dict[Key, S] = {}
+    rank: dict[S, tuple[int, ...]] = {}
+    for number, step in enumerate(steps):
+        rank[step] = (*(rank[parents[step][0]] if parents[step] else ()), number)
+        group_of[step] = [step]
+        for relative in (*parents[step], first_with_key.setdefault(step.key, step)):
+            small, large = sorted((group_of[step], group_of[relative]), key=len)
+            if small is not large:
+                large += small
+                group_of |= dict.fromkeys(small, large)
+    groups = {id(group): group for group in group_of.values()}
+    return [sorted(group, key=rank.__getitem__) for group in groups.values()]
+
+
+def children_of(steps: Sequence[S]) -> dict[S, list[S]]:
+    children: dict[S, list[S]] = {step: [] for step in steps}
+    for step, parents in parents_of(steps).items():
+        for parent in parents:
+            children[parent].append(step)
+    return children
+
+
+def with_later_turns(roots: Iterable[S], children: dict[S, list[S]]) -> set[S]:
+    found, waiting = set(), list(roots)
+    while waiting:
+        if (step := waiting.pop()) not in found:
+            found.add(step)
+            waiting += children[step]
+    return found

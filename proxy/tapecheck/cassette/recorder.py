@@ -1,0 +1,124 @@
+"""Collects a run's calls and brings the cassette files up to date with them."""
+
+from __future__ import annotations
+
+import threading
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from tapecheck.cassette.cassette import Cassette
+from tapecheck.cassette.conversation import Step
+from tapecheck.cassette.match import Matcher
+from tapecheck.cassette.merge import Fate, Merger, Policy, Take
+from tapecheck.cassette.naming import name_for
+from tapecheck.cassette.redact import Redactor
+from tapecheck.cassette.store import Signature, Store, signature_of
+from tapecheck.cassette.writing import fingerprint
+from tapecheck.dialects.view import View
+from tapecheck.errors import CassetteError
+
+
+@dataclass(slots=True)
+class Reel:
+    """One cassette during a run. Each save merges all takes into the old steps anew, so a later call can undo one."""
+
+    base: Cassette
+    takes: list[Take] = field(default_factory=list)
+    old: list[Step] = field(default_factory=list)
+    foreign: set[Step] = field(default_factory=set)
+    on_disk: list[Step] | None = None  # None until the file has been looked at
+    signature: Signature | None = None
+    fates: dict[Take, Fate] = field(default_factory=dict)
+    dropped: int = 0
+
+
+class Recorder:
+    """`add` is for the event loop. `save` does I/O, and may run in another thread meanwhile."""
+
+    def __init__(
+        self, store: Store, matcher: Matcher, redactor: Redactor, same_shape: Callable[[View, View], bool]
+    ) -> None:
+        self.reels: dict[str, Reel] = {}
+        self._store = store
+        self._matcher = matcher
+        self._redactor = redactor
+        self._merger = Merger(matcher, same_shape, self._is_used_elsewhere)
+        self._unsaved: set[str] = set()
+        self._unsaved_lock = threading.Lock()
+        self._givers: dict[str, tuple[str, bool]] = {}  # handle: the cassette that gave it out, and if that was named
+        self._mentions: dict[str, set[str]] = {}
+
+    def add(self, take: Take, named: str | None, trim: Callable[[View, str], View] | None = None) -> str:
+        """Returns the cassette's name. An unnamed call that uses an id joins the call that gave the id out."""
+        givers = [self._givers[handle] for handle in sorted(take.mentioned) if handle in self._givers]
+        name = named or next((giver for giver, is_named in givers if not is_named), None) or name_for(take.opening)
+        for handle in take.mentioned:
+            cassettes = self._mentions.setdefault(handle, set())
+            if len(cassettes) < 2:
+                cassettes.add(name)
+        for handle in take.handed_out:
+            self._givers.setdefault(handle, (name, named is not None))
+        if trim:
+            take.view = trim(take.view, name)
+        if name not in self.reels:
+            self.reels[name] = Reel(Cassette(name))
+        self.reels[name].takes.append(take)
+        with self._unsaved_lock:
+            self._unsaved.update([name], (giver for giver, _ in givers))
+        return name
+
+    def take_unsaved(self) -> list[str]:
+        with self._unsaved_lock:
+            names, self._unsaved = sorted(self._unsaved), set()
+        return names
+
+    def save(self, names: list[str], policy: Policy) -> dict[str, CassetteError]:
+        """Returns what went wrong, by cassette. One that cannot be saved does not hold up the others."""
+        errors = {}
+        try:
+            with self._store.locked():
+                for name in names:
+                    try:
+                        self._save(self.reels[name], policy)
+                    except CassetteError as error:
+                        errors[name] = error
+        except CassetteError as error:
+            errors = dict.fromkeys(names, error)
+        return errors
+
+    def _is_used_elsewhere(self, handle: str, cassette: str) -> bool:
+        return bool(self._mentions.get(handle, set()) - {cassette})
+
+    def _save(self, reel: Reel, policy: Policy) -> None:
+        path = self._store.path(reel.base.name)
+        if reel.on_disk is None or signature_of(path) != reel.signature:
+            self._read(reel)
+            reel.signature = signature_of(path)
+        takes = sorted(reel.takes, key=lambda take: take.number)
+        merged = self._merger.merge(reel.base, reel.old, takes, policy, reel.foreign)
+        is_news = merged.steps != reel.on_disk or "unchanged" in merged.fates.values()
+        if merged.steps and is_news:
+            self._store.write(merged.cassette)
+            reel.on_disk, reel.signature = merged.steps, signature_of(path)
+        reel.fates, reel.dropped = merged.fates, merged.dropped
+
+    def _read(self, reel: Reel) -> None:
+        """Takes in the file as it is now: at first all of it, later what someone else has added or removed."""
+        cassette = self._store.read_or_empty(reel.base.name)
+        steps = [Step(View(self._redactor.again(call)), self._matcher) for call in cassette.interactions]
+        if reel.on_disk is None:
+            reel.base, reel.old, reel.on_disk = cassette, steps, steps
+            return
+        ours: dict[bytes, list[Step]] = {}
+        for step in reversed(reel.on_disk):
+            ours.setdefault(fingerprint(step.interaction), []).append(step)
+        now = [known.pop() if (known := ours.get(fingerprint(step.interaction))) else step for step in steps]
+        removed = {step for left in ours.values() for step in left}
+        added = [step for step, read in zip(now, steps, strict=True) if step is read]
+        reel.old = [step for step in reel.old if step not in removed] + added
+        reel.foreign.update(added)
+        reel.base, reel.on_disk = replace(cassette, checked=reel.base.checked), now
+
+    def tally(self) -> Counter[Fate]:
+        return Counter(fate for reel in self.reels.values() for fate in reel.fates.values())

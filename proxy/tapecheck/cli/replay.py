@@ -1,0 +1,26 @@
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from tapecheck.cli import options
+from tapecheck.cli.serving import ProxyCommand, serve
+
+
+@click.command(cls=ProxyCommand)
+@options.flag("strict", "A request that has used up its recordings is a miss.")
+@options.fail_unused
+@options.flag("keep-keys", "Leave the command its real keys.")
+@options.proxy
+def replay(command: tuple[str, ...], **flags: Any) -> None:
+    """Answer calls from the cassettes. No key is needed, and no connection is ever opened.
+
+    A request with no recording fails the run, even if the app swallows the error.
+
+    \b
+    Example:
+      tapecheck replay -- pytest
+      tapecheck replay --port 8273
+    """
+    serve("replay", options.settings_from(flags), command)

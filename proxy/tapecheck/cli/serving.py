@@ -1,0 +1,45 @@
+"""What record, replay and verify do alike."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NoReturn
+
+import click
+
+from tapecheck.cli.output import conclude, say, wants_color
+
+if TYPE_CHECKING:
+    from tapecheck.config.settings import Settings
+    from tapecheck.server.ledger import Outcome
+
+
+def serve(mode: str, settings: Settings, command: Sequence[str]) -> NoReturn:
+    import asyncio
+
+    from tapecheck.engine.drive import drive
+    from tapecheck.errors import ConfigError
+
+    if not command and click.get_current_context().meta.get("ends with dashes"):
+        raise ConfigError("no command follows `--`; give one, or leave `--` out to run as a server")
+    report, error = asyncio.run(drive(mode, settings, command, say, _show))
+    conclude(report, settings.report, error)
+
+
+class ProxyCommand(click.Command):
+    """Notices a `--` with nothing behind it. An empty variable in a CI script must not start a server that waits."""
+
+    allow_interspersed_args = False  # what follows the first bare word belongs to the user's command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["ends with dashes"] = args[-1:] == ["--"]
+        return super().parse_args(ctx, args)
+
+
+def _show(outcome: Outcome) -> None:
+    from tapecheck.report.terminal import finding_lines
+
+    for finding in outcome.findings:
+        if finding.severity != "info":
+            say("\n".join(finding_lines(finding, wants_color(sys.stderr))))

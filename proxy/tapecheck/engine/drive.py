@@ -1,0 +1,111 @@
+"""A run as the command line has it: around a command, or as a server until it is stopped."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import re
+import shlex
+import signal
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from tapecheck.config.settings import Settings
+from tapecheck.engine.child import Child, find_program
+from tapecheck.engine.environment import app_environment, base_urls
+from tapecheck.engine.run import Run
+from tapecheck.engine.signals import handling
+from tapecheck.errors import ConfigError, TapecheckError
+from tapecheck.model.report import Report
+from tapecheck.server.context import Context
+from tapecheck.server.forwarding import Forwarding
+from tapecheck.server.ledger import Outcome
+from tapecheck.server.mode import Mode
+from tapecheck.server.record import Record
+from tapecheck.server.replay import Replay
+from tapecheck.server.verify import Verify
+
+DEFAULT_PORT = 8273
+_STOPPING = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+_FORWARDED = (*_STOPPING, "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGWINCH", "SIGTSTP")
+
+
+def mode_for(name: str, context: Context, *, around_command: bool = False) -> Mode:
+    if name == "record":
+        if context.settings.missing and context.settings.replace:
+            raise ConfigError("--missing keeps the old recordings and --replace drops them; give one of the two")
+        return Record(context, around_command=around_command)
+    return Verify(context) if name == "verify" else Replay(context)
+
+
+async def drive(
+    mode: str,
+    settings: Settings,
+    command: Sequence[str],
+    say: Callable[[str], None],
+    on_news: Callable[[Outcome], None] | None = None,
+    environment: Mapping[str, str] = os.environ,
+) -> tuple[Report, TapecheckError | None]:
+    """The report, and the error that came up after the start, if one did."""
+    context = Context(settings, environment)
+    shown = [context.redactor.text(word) for word in command]
+    context.record_command = _record_command(settings, shown)
+    run = Run(mode_for(mode, context, around_command=bool(command)))
+    if command:
+        find_program(command, environment)
+        await run.start(settings.port or 0)
+        code, was_interrupted = await _around(run, command)
+        update = {"command": shown, "command_exit_code": code, "partial": was_interrupted}
+        return run.report().model_copy(update=update), run.error
+
+    context.ledger.on_news = on_news
+    ended = run.has_failed
+    with handling(_STOPPING, lambda _: ended.set()):
+        await run.start(DEFAULT_PORT if settings.port is None else settings.port)
+        say(_banner(run))
+        await ended.wait()
+        await run.stop()
+    return run.report(), run.error
+
+
+async def _around(run: Run, command: Sequence[str]) -> tuple[int, bool]:
+    interruptions = []
+
+    def forward(number: int) -> None:
+        if signal.Signals(number).name in _STOPPING:
+            interruptions.append(number)
+        child.send(number)
+
+    with handling(_FORWARDED, forward):
+        try:
+            child = Child(command, app_environment(run.context, run.url, isinstance(run.mode, Forwarding)))
+        except TapecheckError:
+            await run.stop(succeeded=False)
+            raise
+        watcher = asyncio.create_task(run.has_failed.wait())
+        watcher.add_done_callback(lambda task: task.cancelled() or child.send(signal.SIGTERM))
+        code = await child.wait()
+        watcher.cancel()
+        await run.stop(succeeded=code == 0 and not interruptions)
+    return code, bool(interruptions)
+
+
+def _banner(run: Run) -> str:
+    mode = run.mode
+    routes = mode.upstream.routes.by_name if isinstance(mode, Forwarding) else {}
+    lines = [f"tapecheck {mode.name} is serving {run.url} with the cassettes in {run.context.store.folder}"]
+    lines += [
+        f"  {run.url}{route.prefix} stands for {route.base}" for route in routes.values() if route.source != "default"
+    ]
+    lines.append("Point the app at it with its variable, and stop with Ctrl-C:")
+    lines += [f"  {name}={url}" for name, url in base_urls(run.context, run.url, isinstance(mode, Forwarding)).items()]
+    return run.context.redactor.text("\n".join(lines))
+
+
+def _record_command(settings: Settings, command: Sequence[str]) -> str:
+    words = ["tapecheck", "record", "--missing"]
+    words += ["--cassettes", str(settings.cassettes)] if settings.cassettes != Path("cassettes") else []
+    words += ["--name", settings.name] if settings.name else []
+    line = shlex.join([*words, "--", *command] if command else words)
+    # A script given inline would swamp the message.
+    return line if len(line) < 300 and not re.search(r'["\x00-\x1f]', line) else f"{shlex.join(words)} -- COMMAND"

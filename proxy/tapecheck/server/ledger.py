@@ -1,0 +1,80 @@
+"""The outcome of every call, from which the report is made."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+from tapecheck.model.finding import Finding, Severity, reaches
+from tapecheck.model.report import CallVerdict, Entry, Tokens
+
+
+class Outcome(NamedTuple):
+    cassette: str
+    method: str
+    path: str
+    verdict: CallVerdict
+    findings: tuple[Finding, ...] = ()
+
+    def entry(self, count: int) -> Entry:
+        return Entry.model_validate(self._asdict() | {"count": count})
+
+
+class Ledger:
+    def __init__(self, fail_on: Severity = "breaking") -> None:
+        self.findings: list[Finding] = []  # about the run as a whole
+        self.notes: list[str] = []
+        self.tokens = Tokens()
+        self.on_news: Callable[[Outcome], None] | None = None  # told of each outcome with findings, the first time
+        self._fail_on = fail_on
+        self._counts: dict[Outcome, int] = {}
+        self._unchecked: dict[Hashable, list[Outcome]] = {}
+
+    def outcome(
+        self, cassette: str, method: str, path: str, findings: Iterable[Finding] = (), verdict: CallVerdict = "ok"
+    ) -> Outcome:
+        """Findings that reach the bar make a call breaking, unless they only say why it could not be checked."""
+        found = tuple(dict.fromkeys(findings))
+        if verdict != "unmatched" and reaches((f for f in found if f.rule != "could-not-check"), self._fail_on):
+            verdict = "breaking"
+        return Outcome(cassette, method, path, verdict, found)
+
+    def add(self, outcome: Outcome, request: Hashable = None) -> None:
+        """With a `request` to know it by, a call that could not be checked is settled by a retry that could."""
+        count = self._counts.get(outcome, 0)
+        if request is not None:
+            if outcome.verdict == "inconclusive":
+                self._unchecked.setdefault(request, []).append(outcome)
+            else:
+                for earlier in self._unchecked.pop(request, ()):
+                    self._settle(earlier)
+        self._counts[outcome] = count + 1
+        if not count and outcome.findings and self.on_news:
+            self.on_news(outcome)
+
+    def add_finding(self, finding: Finding) -> None:
+        if finding not in self.findings:
+            self.findings.append(finding)
+            if self.on_news:
+                self.on_news(Outcome("", "", "", "ok", (finding,)))
+
+    def entries(self, cassette: str | None = None) -> list[Entry]:
+        """By cassette, and within one in the order in which they first came."""
+        outcomes = [outcome for outcome in self._counts if cassette in (None, outcome.cassette)]
+        return [outcome.entry(self._counts[outcome]) for outcome in sorted(outcomes, key=lambda o: o.cassette)]
+
+    def _settle(self, outcome: Outcome) -> None:
+        self._counts[outcome] -= 1
+        if not self._counts[outcome]:
+            del self._counts[outcome]
+        findings = tuple(
+            replace(f, rule="retried", severity="info", advice=None) if f.rule == "could-not-check" else f
+            for f in outcome.findings
+        )
+        settled = outcome._replace(verdict="ok", findings=findings)
+        self._counts[settled] = self._counts.get(settled, 0) + 1
+
+
+def could_not_check(reason: str, advice: str | None = None) -> Finding:
+    return Finding("could-not-check", "warning", "$", reason, advice=advice)

@@ -1,0 +1,49 @@
+"""A mode is one small class behind the proxy's one handler."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from aiohttp import web
+
+from tapecheck.cassette.exchange import LiveRequest
+from tapecheck.model.report import Unused
+from tapecheck.server.context import Context
+
+
+@dataclass(slots=True, repr=False)
+class Call:
+    http: web.BaseRequest
+    live: LiveRequest
+    cassette: str | None  # the one that the request or `--name` named
+    prefix: str  # the start of the URL, if that is where it was named
+    number: int  # in the order of arrival
+
+
+class Mode(ABC):
+    name: str
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+
+    @abstractmethod
+    async def handle(self, call: Call) -> web.StreamResponse:
+        """May raise BodyError or CassetteError before it has answered. The proxy then refuses the call."""
+
+    def load(self) -> Iterator[None]:
+        """Reads the cassettes a little at a time, and raises CassetteError at a damaged one."""
+        return iter(())
+
+    async def start(self, port: int) -> None:  # noqa: B027
+        """The proxy has its port, and is about to take calls."""
+
+    def rewind(self) -> None:  # noqa: B027
+        """Equal requests start from their first recording again."""
+
+    async def finish(self, succeeded: bool) -> None:  # noqa: B027
+        """No more calls will come. `succeeded` is false if the command failed or was interrupted."""
+
+    def unused(self) -> list[Unused]:
+        return []

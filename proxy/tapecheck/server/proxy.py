@@ -1,0 +1,165 @@
+"""The one handler: turns away what is not for us, finds the cassette, reads the body and calls the mode."""
+
+from __future__ import annotations
+
+import asyncio
+import io
+from collections.abc import Awaitable, Callable
+from functools import lru_cache
+from urllib.parse import unquote
+
+from aiohttp import hdrs, web
+
+from tapecheck.cassette.exchange import LiveRequest
+from tapecheck.cassette.names import file_of
+from tapecheck.config.upstreams import is_loopback
+from tapecheck.errors import BodyError, CassetteError, LimitError
+from tapecheck.model.finding import Finding
+from tapecheck.model.report import Report
+from tapecheck.server.context import Context
+from tapecheck.server.journal import Journal
+from tapecheck.server.mode import Call, Mode
+from tapecheck.server.responses import error_response, json_response
+from tapecheck.wire.compression import too_large
+
+CONTROL = "/__tapecheck/"
+BY_URL = CONTROL + "cassette/"
+Control = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
+
+
+class Proxy:
+    def __init__(self, context: Context, mode: Mode, report: Callable[[], Report]) -> None:
+        self.journal = Journal(context)
+        self.default_cassette = context.settings.name
+        self.under_way: set[asyncio.Task[None]] = set()
+        self.controls: dict[str, dict[str, Control]] = {
+            "health": {"GET": self._health, "HEAD": self._health},
+            "requests": {"GET": self._requests},
+            "reset": {"POST": self._reset},
+            "report": {"GET": self._report},
+        }
+        self._context = context
+        self._mode = mode
+        self._make_report = report
+        self._limit = context.settings.limits.max_body_bytes
+        self._is_local = is_loopback(context.settings.host)
+        self._clean_name = lru_cache(maxsize=4096)(context.redactor.text)
+        self._arrivals = 0
+
+    async def handle(self, http: web.BaseRequest) -> web.StreamResponse:
+        target, headers = http.raw_path, http.headers
+        if target[:1] != "/":
+            message = "tapecheck is no forward proxy: give its URL to the app as a base URL, not as HTTP_PROXY"
+            return error_response(http, 400, "not_a_forward_proxy", message)
+        # A web page can point a name of its own at 127.0.0.1, and would then read the answers.
+        if self._is_local and not _is_local_host(headers.get(hdrs.HOST, "localhost")):
+            message = "tapecheck listens on loopback and takes no other Host; to serve other names use --host"
+            return error_response(http, 403, "foreign_host", message)
+
+        name, prefix = headers.get("X-Tapecheck-Cassette"), ""
+        if target.startswith(BY_URL):
+            encoded = target[len(BY_URL) :].partition("?")[0].partition("/")[0]
+            prefix = BY_URL + encoded
+            name, target = (
+                name or unquote(encoded, errors="surrogateescape"),
+                "/" + target[len(prefix) :].removeprefix("/"),
+            )
+        if target.startswith(CONTROL):
+            return await self._control(http, target)
+
+        self._arrivals += 1
+        call = Call(
+            http, LiveRequest(http.method, target, headers, b""), name or self.default_cassette, prefix, self._arrivals
+        )
+        task = asyncio.current_task()
+        assert task
+        self.under_way.add(task)
+        try:
+            return await self._serve(call)
+        except LimitError as error:
+            return self._refuse(call, 413, "over_limit", f"tapecheck refuses this request: {error}")
+        except BodyError as error:
+            return self._refuse(call, 400, "unreadable_body", f"tapecheck cannot read this request: {error}")
+        except CassetteError as error:
+            return self._refuse(call, 400, "bad_cassette", f"tapecheck: {error}")
+        finally:
+            self.under_way.discard(task)
+
+    async def _serve(self, call: Call) -> web.StreamResponse:
+        http = call.http
+        if http.headers.get(hdrs.UPGRADE, "").lower() == "websocket":
+            message = "tapecheck does not record WebSockets; connect the app's realtime client to the provider directly"
+            return self._refuse(call, 400, "websocket_not_supported", message)
+        if call.cassette is not None:
+            call.cassette = self._clean_name(call.cassette)
+            file_of(call.cassette)
+        try:
+            call.live.body = await self._read(http)
+        except ConnectionError:
+            return web.Response(status=400)  # the app has hung up, so this was never a whole request
+        self.journal.add(call.cassette, call.live)
+        return await self._mode.handle(call)
+
+    async def _read(self, http: web.BaseRequest) -> bytes:
+        content = http.content
+        if content.is_eof():
+            if len(body := content.read_nowait()) > self._limit:
+                raise too_large(self._limit)
+            return body
+        if (http.content_length or 0) > self._limit:
+            raise too_large(self._limit)
+        if http.headers.get(hdrs.EXPECT, "").lower() == "100-continue" and http.transport:
+            http.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        buffer = io.BytesIO()  # gives its bytes up without a copy
+        async for chunk in content.iter_any():
+            if buffer.tell() + len(chunk) > self._limit:
+                raise too_large(self._limit)
+            buffer.write(chunk)
+        return buffer.getvalue()
+
+    def _refuse(self, call: Call, status: int, code: str, message: str) -> web.Response:
+        """The app may swallow the error, so the run has to know of it too."""
+        redactor, ledger = self._context.redactor, self._context.ledger
+        request = redactor.request(LiveRequest(call.live.method, call.live.target, call.live.headers, b""))
+        message = redactor.text(message)
+        name = redactor.text(call.cassette or "").encode(errors="backslashreplace").decode()
+        finding = Finding("request-refused", "breaking", "$.request", message)
+        ledger.add(ledger.outcome(name, request.method, request.path, [finding]))
+        return error_response(call.http, status, code, message)
+
+    async def _control(self, http: web.BaseRequest, target: str) -> web.StreamResponse:
+        methods = self.controls.get(target[len(CONTROL) :].partition("?")[0])
+        if methods is None:
+            return error_response(http, 404, "no_such_route", f"{CONTROL} has: {', '.join(self.controls)}")
+        if http.method not in methods:
+            response = error_response(http, 405, "wrong_method", f"this route takes {' or '.join(methods)}")
+            response.headers[hdrs.ALLOW] = ", ".join(methods)
+            return response
+        return await methods[http.method](http)
+
+    async def _health(self, http: web.BaseRequest) -> web.Response:
+        return json_response({"status": "ok", "mode": self._mode.name})
+
+    async def _requests(self, http: web.BaseRequest) -> web.Response:
+        return json_response(self.journal.listing(http.query.get("cassette")))
+
+    async def _reset(self, http: web.BaseRequest) -> web.Response:
+        self._mode.rewind()
+        self.journal.clear()
+        return json_response({"status": "ok"})
+
+    async def _report(self, http: web.BaseRequest) -> web.Response:
+        await self.settle(0.5)
+        return json_response(self._make_report().model_dump())
+
+    async def settle(self, seconds: float) -> None:
+        """Waits for the calls under way. An app may have its whole answer before the upstream has closed it."""
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + seconds
+        while self.under_way and loop.time() < deadline:
+            await asyncio.sleep(0.002)
+
+
+@lru_cache(maxsize=64)
+def _is_local_host(host: str) -> bool:
+    return is_loopback(host if host.endswith("]") else host.rpartition(":")[0] or host)

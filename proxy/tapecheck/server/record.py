@@ -1,0 +1,152 @@
+"""Forwards calls and stores them."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+from aiohttp import web
+
+from tapecheck.cassette.merge import Policy, Take
+from tapecheck.cassette.names import CaseGuard
+from tapecheck.cassette.recorder import Recorder
+from tapecheck.contract.drift import same_shape
+from tapecheck.dialects.view import View
+from tapecheck.errors import BodyError, CassetteError
+from tapecheck.model.finding import Finding
+from tapecheck.server.context import Context
+from tapecheck.server.forwarding import Forwarding
+from tapecheck.server.ledger import could_not_check
+from tapecheck.server.mode import Call
+from tapecheck.server.record_notes import notes_on
+from tapecheck.server.replay import Replay
+
+
+class Record(Forwarding):
+    name = "record"
+
+    def __init__(self, context: Context, *, around_command: bool = False) -> None:
+        super().__init__(context)
+        settings = context.settings
+        self.recorder = Recorder(context.store, context.matcher, context.redactor, same_shape)
+        self._policy = Policy(not around_command, settings.record_errors, settings.replace)
+        # It must not see what this run adds, or a poll would get its own first answer for ever.
+        self._replay = Replay(context, watch=False) if settings.missing else None
+        self._guard = CaseGuard()
+        self._claimed: set[str] = set()
+        self._errors: dict[str, CassetteError] = {}
+        self._saver: asyncio.Task[None] | None = None
+        self._has_news = False
+        self._is_finishing = asyncio.Event()
+
+    def load(self) -> Iterator[None]:
+        names = self.context.store.names()
+        for name in names:
+            self._guard.note(name)
+        if self._replay:
+            yield from self._replay.load()
+            return
+        for name in names:
+            self.context.store.read_or_empty(name)
+            yield
+
+    def rewind(self) -> None:
+        if self._replay:
+            self._replay.rewind()
+
+    async def handle(self, call: Call) -> web.StreamResponse:
+        if call.cassette is not None and call.cassette not in self._claimed:
+            self._guard.claim(call.cassette)
+            self.context.store.check_inside(call.cassette)
+            self._claimed.add(call.cassette)
+        if self._replay:
+            self._replay.library.rescan()
+            with contextlib.suppress(BodyError):
+                if queue := self._replay.find(call):
+                    return self._replay.play(call, queue)
+        return await super().handle(call)
+
+    def answered(self, call: Call, view: View) -> None:
+        context, request = self.context, view.interaction.request
+        take = self._take(call, view)
+        name = self.recorder.add(take, call.cassette, self._trimmed)
+        findings = context.check(view, name)
+        if view.error:
+            advice = "If that is not what you meant to record, mend the cause and record again."
+            findings.append(
+                Finding("error-answer", "warning", "$.status", f"the provider said: {view.error}", advice=advice)
+            )
+        context.ledger.add(context.ledger.outcome(name, request.method, request.path, findings), (name, take.key))
+        self._save_soon()
+
+    def failed(self, call: Call, view: View, reason: str) -> None:
+        ledger, request = self.context.ledger, view.interaction.request
+        take = self._take(call, view)
+        take.is_broken = True
+        name = self.recorder.add(take, call.cassette)
+        findings = [could_not_check(f"not recorded: {reason}")]
+        ledger.add(ledger.outcome(name, request.method, request.path, findings, "inconclusive"), (name, take.key))
+        self._save_soon()
+
+    async def finish(self, succeeded: bool) -> None:
+        await super().finish(succeeded)
+        self._is_finishing.set()
+        if self._saver:
+            await self._saver
+        policy = replace(self._policy, may_replace=succeeded)
+        names = {*self.recorder.take_unsaved(), *self._errors}
+        if policy != self._policy:
+            names.update(name for name, reel in self.recorder.reels.items() if reel.old)
+        await self._save(sorted(names), policy)
+        self._report_what_was_kept()
+        if self._errors:
+            first, *others = dict.fromkeys(map(str, self._errors.values()))
+            raise CassetteError(first + (f" (and {len(others)} more)" if others else "") + "; what was there is kept")
+
+    def _take(self, call: Call, view: View) -> Take:
+        stored = self.context.redactor.stored(view.interaction)
+        take = Take(view if stored is view.interaction else View(stored), self.context.matcher)
+        take.number = call.number
+        return take
+
+    def _trimmed(self, view: View, cassette: str) -> View:
+        trimmed = self.context.contracts.trim(view, cassette)
+        return view if trimmed is view.interaction else View(trimmed)
+
+    def _save_soon(self) -> None:
+        self._has_news = True
+        if self._saver is None or self._saver.done():
+            self._saver = asyncio.create_task(self._keep_saving())
+
+    async def _keep_saving(self) -> None:
+        """Rests in proportion to its work, so that a growing cassette is not written once for each call."""
+        while self._has_news and not self._is_finishing.is_set():
+            self._has_news, started = False, time.monotonic()
+            await self._save(self.recorder.take_unsaved(), self._policy)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._is_finishing.wait(), min(5.0, 0.02 + 5 * (time.monotonic() - started)))
+
+    async def _save(self, names: list[str], policy: Policy) -> None:
+        if names:
+            errors = await asyncio.to_thread(self.recorder.save, names, policy)
+            for name in names:
+                self._errors.pop(name, None)
+            self._errors |= errors
+            for error in errors.values():
+                self.context.ledger.add_finding(Finding("not-saved", "warning", "$", str(error)))
+
+    def _report_what_was_kept(self) -> None:
+        ledger = self.context.ledger
+        ledger.notes += notes_on(self.recorder, self.context.store.folder)
+        for name, reel in self.recorder.reels.items():
+            for take, fate in reel.fates.items():
+                if fate == "kept after an error" and take.view.error and not take.is_broken:
+                    advice = "To store the error in its place, give --record-errors."
+                    finding = could_not_check(
+                        f"the good recording was kept, since the provider said: {take.view.error}", advice
+                    )
+                    request = take.interaction.request
+                    ledger.add(ledger.outcome(name, request.method, request.path, [finding], "inconclusive"))

@@ -1,0 +1,100 @@
+"""Answers from cassettes. This mode has no HTTP client, so it cannot go live."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from aiohttp import hdrs, web
+
+from tapecheck.cassette.cassette import Cassette
+from tapecheck.cassette.library import Library, Queue
+from tapecheck.cassette.match import literal_key
+from tapecheck.cassette.naming import name_for
+from tapecheck.cassette.playback import Playback
+from tapecheck.dialects.view import View
+from tapecheck.model.finding import Finding
+from tapecheck.model.interaction import Interaction, Request
+from tapecheck.model.report import Unused
+from tapecheck.server import misses
+from tapecheck.server.context import Context
+from tapecheck.server.ledger import Outcome
+from tapecheck.server.mode import Call, Mode
+from tapecheck.server.reply import Reply
+from tapecheck.server.responses import error_response
+
+
+@dataclass(slots=True)
+class Prepared:
+    reply: Reply
+    outcome: Outcome
+    interaction: Interaction | None  # kept only where contracts have to see it
+
+
+class Replay(Mode):
+    name = "replay"
+
+    def __init__(self, context: Context, *, watch: bool = True) -> None:
+        super().__init__(context)
+        self.library = Library(context.store, context.matcher, context.redactor, self._prepare, watch=watch)
+        self.playback: Playback[Prepared] = Playback()
+
+    def load(self) -> Iterator[None]:
+        return self.library.load()
+
+    def rewind(self) -> None:
+        self.playback.rewind()
+
+    def unused(self) -> list[Unused]:
+        return self.playback.unused(self.library.recordings())
+
+    async def finish(self, succeeded: bool) -> None:
+        self.library.rescan()
+
+    async def handle(self, call: Call) -> web.StreamResponse:
+        queue = self.find(call)
+        if queue is None or (self.context.settings.strict and self.playback.is_used_up(queue)):
+            return self._miss(call, queue)
+        return self.play(call, queue)
+
+    def find(self, call: Call) -> Queue[Prepared] | None:
+        live, named, library = call.live, call.cassette, self.library
+        key = None if hdrs.CONTENT_ENCODING in live.headers else literal_key(live.method, live.target, live.body)
+        if key and (queue := library.queue(named, key) if named else library.only_queue(key)):
+            return queue
+        request, matcher = self._stored_request(call), self.context.matcher
+        key = matcher.key(request)
+        if named:
+            return library.queue(named, key)
+        return library.only_queue(key) or library.find(key, name_for(matcher.opening_key(request)), is_named=False)
+
+    def play(self, call: Call, queue: Queue[Prepared]) -> web.StreamResponse:
+        prepared, context = self.playback.take(queue).prepared, self.context
+        outcome = prepared.outcome
+        if prepared.interaction:  # with the request as sent: what matching ignores, a contract may still check
+            view = View(replace(prepared.interaction, request=context.redactor.request(call.live)))
+            outcome = context.ledger.outcome(*outcome[:3], context.check(view, outcome.cassette))
+        context.ledger.add(outcome)
+        return prepared.reply.response(call)
+
+    def _prepare(self, cassette: Cassette, interaction: Interaction) -> Prepared:
+        context, request = self.context, interaction.request
+        findings = [] if context.contracts else context.check(View(interaction), cassette.name)
+        outcome = context.ledger.outcome(cassette.name, request.method, request.path, findings)
+        return Prepared(Reply.of(interaction.response), outcome, interaction if context.contracts else None)
+
+    def _stored_request(self, call: Call) -> Request:
+        redactor = self.context.redactor
+        return redactor.stored_request(redactor.request(call.live))
+
+    def _miss(self, call: Call, queue: Queue[Prepared] | None) -> web.Response:
+        context, request = self.context, self._stored_request(call)
+        finding: Finding
+        if queue:
+            name = queue[0].cassette
+            finding = misses.used_up(context, request, name, len(queue))
+        else:
+            name = call.cassette or name_for(context.matcher.opening_key(request))
+            finding = misses.no_recording(context, self.library, request, context.matcher.key(request), call.cassette)
+        context.ledger.add(context.ledger.outcome(name, request.method, request.path, [finding], "unmatched"))
+        return error_response(call.http, 400, "replay_miss", f"tapecheck: {finding.message} | {finding.advice}")

@@ -1,0 +1,125 @@
+"""The HTTP client. It adds nothing to a request, follows no redirect and keeps no cookie."""
+
+from __future__ import annotations
+
+import base64
+import io
+import os
+import ssl
+import urllib.request
+from collections.abc import Mapping
+
+import aiohttp
+from aiohttp import hdrs
+from multidict import CIMultiDict, MultiMapping
+
+from tapecheck.cassette.exchange import LiveRequest
+from tapecheck.config.settings import Settings
+from tapecheck.config.upstreams import Route, Routes, is_loopback
+from tapecheck.errors import ConfigError
+
+FAILURES = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)  # a timeout is an OSError
+_HOP_BY_HOP = (
+    "connection",
+    "keep-alive",
+    "proxy-connection",
+    "proxy-authorization",
+    "te",
+    "trailer",
+    "transfer-encoding",
+    "upgrade",
+)
+_AUTOMATIC = (hdrs.USER_AGENT, hdrs.ACCEPT, hdrs.ACCEPT_ENCODING, hdrs.CONTENT_TYPE)
+
+
+def end_to_end(headers: MultiMapping[str]) -> CIMultiDict[str]:
+    """Without the headers that describe one connection."""
+    kept = CIMultiDict(headers)
+    for name in (*_HOP_BY_HOP, *headers.get("connection", "").replace(",", " ").split()):
+        kept.popall(name, None)
+    return kept
+
+
+class Upstream:
+    def __init__(self, settings: Settings, environment: Mapping[str, str], own_port: int | None = None) -> None:
+        """Needs a running event loop."""
+        self.routes = Routes(settings.upstream, environment, own_port)
+        self._timeout = settings.timeout
+        # Not aiohttp's trust_env, which would also add credentials from ~/.netrc.
+        self._proxies = {name: _proxy_for(route, environment) for name, route in self.routes.by_name.items()}
+        self._session = aiohttp.ClientSession(
+            # Some servers drop an idle connection after 5 s, and a POST on it could not be retried.
+            connector=aiohttp.TCPConnector(limit=0, ssl=_trust(settings, environment), keepalive_timeout=4),
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=min(30, self._timeout), sock_read=self._timeout),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,
+            skip_auto_headers=_AUTOMATIC,
+            max_line_size=settings.limits.max_header_bytes,
+            max_field_size=settings.limits.max_header_bytes,
+        )
+
+    async def send(self, route: Route, live: LiveRequest) -> aiohttp.ClientResponse:
+        """Returns once the headers are in. Raises one of FAILURES."""
+        headers = end_to_end(live.headers)
+        for name in ("host", "expect", *(name for name in headers if name.lower().startswith("x-tapecheck-"))):
+            headers.popall(name, None)
+        if route.url.user and hdrs.AUTHORIZATION not in headers:
+            pair = f"{route.url.user}:{route.url.password or ''}"
+            headers[hdrs.AUTHORIZATION] = f"Basic {base64.b64encode(pair.encode()).decode()}"
+        return await self._session.request(
+            live.method,
+            route.url_for(live.target),
+            headers=headers,
+            data=io.BytesIO(live.body) if len(live.body) > 1 << 20 else live.body or None,  # a file goes in pieces
+            allow_redirects=False,
+            proxy=self._proxies[route.name],
+        )
+
+    def reason(self, route: Route, error: BaseException) -> str:
+        """Why a call failed, without the URL that aiohttp's own messages hold."""
+        if isinstance(error, aiohttp.ClientConnectorCertificateError):
+            cause = getattr(error.certificate_error, "verify_message", "not trusted")
+            return f"the certificate of {route.origin} was refused ({cause}); for a private CA use --ca-bundle"
+        if isinstance(error, aiohttp.ClientHttpProxyError):
+            return f"the proxy in HTTPS_PROXY answered {error.status} when asked for {route.origin}"
+        if isinstance(error, aiohttp.ClientConnectorError):
+            way = " through the proxy that the environment names" if self._proxies[route.name] else ""
+            number = error.os_error.errno
+            is_plain = type(error.os_error).__module__ == "builtins" and number
+            return f"cannot connect to {route.origin}{way}: {os.strerror(number or 0) if is_plain else error.os_error}"
+        if isinstance(error, aiohttp.ConnectionTimeoutError):
+            return f"cannot connect to {route.origin}: timed out"
+        if isinstance(error, TimeoutError):
+            return f"{route.origin} sent nothing for {self._timeout:g} s (--timeout)"
+        if isinstance(error, aiohttp.ClientResponseError):
+            return f"{route.origin} sent something that is not HTTP, or a header past limits.max_header_bytes"
+        return f"{route.origin} broke the connection before its answer was complete"
+
+    async def close(self) -> None:
+        await self._session.close()
+
+
+def _proxy_for(route: Route, environment: Mapping[str, str]) -> str | None:
+    def variable(name: str) -> str:
+        return environment.get(name) or environment.get(name.upper(), "")
+
+    url = route.url
+    proxy = variable(f"{url.scheme}_proxy")
+    if not proxy or (url.scheme == "http" and is_loopback(url.host or "")):
+        return None
+    if urllib.request.proxy_bypass_environment(f"{url.host}:{url.port}", {"no": variable("no_proxy")}):  # type: ignore[attr-defined]
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _trust(settings: Settings, environment: Mapping[str, str]) -> ssl.SSLContext | bool:
+    """OpenSSL reads SSL_CERT_FILE and SSL_CERT_DIR by itself."""
+    bundle = settings.ca_bundle or environment.get("REQUESTS_CA_BUNDLE")
+    if not bundle:
+        return True
+    context = ssl.create_default_context()
+    try:
+        context.load_verify_locations(bundle)
+    except OSError as error:
+        raise ConfigError(f"{bundle}: cannot load certificates from it: {error.strerror}") from None
+    return context
