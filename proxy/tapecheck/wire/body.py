@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 from urllib.parse import parse_qsl
 
+from tapecheck.errors import LimitError
 from tapecheck.wire import eventstream, json_streams, multipart, sse
 from tapecheck.wire.event import Event
 from tapecheck.wire.exact_json import DEEPEST, Json, dumps, loads, parse_or_none
@@ -62,8 +63,10 @@ class Body:
         if self.form in ("json", "empty"):
             return self.content
         if self.form == "text":
-            parsed = parse_or_none(self.content)
-            return self.content if parsed is None else parsed
+            with contextlib.suppress(LimitError):  # a page or an upload may start with any number of brackets
+                if (parsed := parse_or_none(self.content)) is not None:
+                    return parsed
+            return self.content
         if self.form == "form":
             return _by_name(parse_qsl(self.content, keep_blank_values=True, errors="backslashreplace"))
         if self.form == "binary":

@@ -17,9 +17,14 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
+_MOST_CODINGS = 5  # each may cost as much as a body at the limit
+
 
 def decompress(raw: bytes, content_encoding: str, limit: int) -> bytes:
-    for coding in reversed(content_encoding.lower().replace(",", " ").split()):
+    codings = content_encoding.lower().replace(",", " ").split()
+    if len(codings) > _MOST_CODINGS:
+        raise LimitError(f"its Content-Encoding lists more than {_MOST_CODINGS} codings")
+    for coding in reversed(codings):
         if coding == "identity" or not raw:
             continue
         if coding not in _DECODERS:
@@ -46,7 +51,8 @@ def _zstd(raw: bytes, most: int) -> bytes:
 
 
 def _deflate(raw: bytes, most: int) -> bytes:
-    decoder = zlib.decompressobj()
+    # Some servers leave out zlib's header, and HTTP clients put up with it.
+    decoder = zlib.decompressobj(zlib.MAX_WBITS if raw[0] & 0x0F == zlib.DEFLATED else -zlib.MAX_WBITS)
     plain = decoder.decompress(raw, most)
     return _whole(plain, decoder.eof, most)
 

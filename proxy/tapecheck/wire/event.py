@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from tapecheck.errors import LimitError
 from tapecheck.wire.exact_json import Json, dumps
+
+# A line of one byte takes a hundred in memory, so a limit on bytes alone would let a small body fill it.
+MOST_LINES = 2_000_000
+
+
+def check_lines(text: str) -> None:
+    if len(text) > MOST_LINES and max(text.count("\n"), text.count("\r")) > MOST_LINES:
+        raise LimitError(f"it is a stream of more than {MOST_LINES:,} lines")
 
 
 @dataclass(slots=True)

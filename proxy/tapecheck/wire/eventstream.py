@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import struct
 from zlib import crc32
 
@@ -62,8 +63,10 @@ def _event(headers: dict[str, str], payload: bytes, max_depth: int) -> Event:
     name = headers.get(":event-type") or headers.get(":exception-type") or headers.get(":error-code")
     data, wrapper = parse_or_none(payload, max_depth), None
     if isinstance(data, dict) and isinstance(data.get("bytes"), str) and dumps(data) == payload:
-        inner = base64.b64decode(data["bytes"])
-        wrapper, payload, data = data | {"bytes": None}, inner, parse_or_none(inner, max_depth)
+        with contextlib.suppress(ValueError):  # a field that only happens to be called `bytes` stays as it is
+            inner = base64.b64decode(data["bytes"]).decode().encode()
+            if base64.b64encode(inner).decode() == data["bytes"]:
+                wrapper, payload, data = data | {"bytes": None}, inner, parse_or_none(inner, max_depth)
     return Event(
         data,
         name,
@@ -77,7 +80,7 @@ def _frame(event: Event) -> bytes:
     payload = event.payload()
     if event.wrapper is not None:
         payload = dumps(event.wrapper | {"bytes": base64.b64encode(payload).decode()})
-    headers = b""
+    headers = bytearray()
     for name, value in (_usual_headers(event.name) if event.headers is None else event.headers).items():
         key, text = name.encode(), value.encode()
         headers += bytes([len(key)]) + key + bytes([_STRING]) + len(text).to_bytes(2) + text

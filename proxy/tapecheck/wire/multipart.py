@@ -2,18 +2,29 @@
 
 from __future__ import annotations
 
-from email.message import Message
-from email.utils import collapse_rfc2231_value
+import re
+from urllib.parse import unquote
+
+from tapecheck.errors import LimitError
 
 RawPart = tuple[dict[str, str], bytes]
+MOST_PARTS = 10_000
+MOST_HEADER_BYTES = 16_384
+# Not the email package's parser: that one takes quadratic time, and raises on some extended parameters.
+_PARAMETER = re.compile(r';\s*+([^\s=;]++)\s*+=\s*+(?:"((?:[^"\\]|\\.)*+)"?|([^;]*+))')
+_QUOTED_PAIR = re.compile(r'\\(["\\])')
 
 
 def parameter(header: str, name: str) -> str | None:
     """A parameter of a header's value, such as a content type's `boundary`."""
-    message = Message()
-    message["value"] = header
-    found = message.get_param(name, header="value")
-    return None if found is None else collapse_rfc2231_value(found)
+    extended = None
+    for key, quoted, bare in _PARAMETER.findall(header):
+        value: str = _QUOTED_PAIR.sub(r"\1", quoted) or bare.strip()
+        if key.lower() == name:
+            return value
+        if key.lower() == f"{name}*":  # charset'language'text, and RFC 8187 allows only UTF-8
+            extended = unquote(value.split("'", 2)[-1], errors="backslashreplace")
+    return extended
 
 
 def read(raw: bytes, boundary: str) -> list[RawPart]:
@@ -21,12 +32,16 @@ def read(raw: bytes, boundary: str) -> list[RawPart]:
     delimiter = b"\r\n--" + boundary.encode()
     opening = delimiter[2:]
     position = len(opening) if raw.startswith(opening) else raw.index(delimiter) + len(delimiter)
-    parts = []
+    parts: list[RawPart] = []
     while not raw.startswith(b"--", position):
         end = raw.index(delimiter, position)
         if not raw.startswith(b"\r\n", position):
             raise ValueError("text follows a boundary")
         blank_line = raw.index(b"\r\n\r\n", position, end + 2)
+        if len(parts) == MOST_PARTS:
+            raise LimitError(f"it has more than {MOST_PARTS:,} parts")
+        if blank_line - position > MOST_HEADER_BYTES:
+            raise LimitError(f"a part's headers are larger than {MOST_HEADER_BYTES:,} bytes")
         lines = raw[position + 2 : blank_line].decode().split("\r\n") if blank_line > position else []
         headers = {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
         if len(headers) < len(lines) or not all(":" in line for line in lines):

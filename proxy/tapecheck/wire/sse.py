@@ -1,11 +1,15 @@
-"""Server-sent events. Writing what was read gives the same bytes, but for whitespace and escapes inside JSON."""
+"""Server-sent events.
+
+Writing what was read gives the same bytes, but for whitespace and escapes inside JSON, and for how the second and
+later data lines of one event are laid out.
+"""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
 
-from tapecheck.wire.event import Event
+from tapecheck.wire.event import Event, check_lines
 from tapecheck.wire.exact_json import parse_or_none
 
 _LINE = re.compile(r"([^\r\n]*)(\r\n|\n|\r|\Z)")
@@ -13,7 +17,8 @@ _Lines = list[tuple[str, str]]
 
 
 def read(text: str, newline: str, max_depth: int) -> list[Event]:
-    return [_event(lines, newline, max_depth) for lines in _blocks(text)]
+    check_lines(text)
+    return [_event(lines, newline, max_depth, is_first=not number) for number, lines in enumerate(_blocks(text))]
 
 
 def write(events: list[Event], newline: str) -> list[bytes]:
@@ -42,32 +47,29 @@ def _blocks(text: str) -> Iterator[_Lines]:
         yield lines
 
 
-def _event(lines: _Lines, newline: str, max_depth: int) -> Event:
-    name, values, rows = None, [], []
+def _event(lines: _Lines, newline: str, max_depth: int, *, is_first: bool) -> Event:
+    name, values = None, {}
     for row, (line, _) in enumerate(lines):
-        field, _, value = line.partition(":")
-        field = field.removeprefix("\ufeff")
+        field, _, value = (line.removeprefix("\ufeff") if is_first and not row else line).partition(":")
         if field == "data":
-            values.append(value.removeprefix(" "))
-            rows.append(row)
+            values[row] = value.removeprefix(" ")
         elif field == "event":
             name = value.removeprefix(" ")
-    if not rows:
+    if not values:
         return Event(before=_joined(lines), after="")
 
-    first, last = rows[0], rows[-1]
-    payload = "\n".join(values)
+    first, last = min(values), max(values)
+    payload = "\n".join(values.values())
     data = parse_or_none(payload, max_depth)
-    before = _joined(lines[:first]) + lines[first][0].removesuffix(values[0])
-    # Fields between two data lines move behind them, which no reader of the stream can tell.
-    between = [lines[row] for row in range(first, last) if row not in rows] if last - first >= len(rows) else []
-    after = lines[last][1] + _joined(between) + _joined(lines[last + 1 :])
-    if between and not lines[last][1]:
-        after = newline + after
+    before = _joined(lines[:first]) + lines[first][0].removesuffix(values[first])
+    # Fields between two data lines move behind them, which no reader of the stream can tell. The line endings stay
+    # in place, since a CR that came to stand before an LF would swallow the blank line that ends the event.
+    between = "".join(newline + lines[row][0] for row in range(first, last) if row not in values)
+    after = between + lines[last][1] + _joined(lines[last + 1 :])
     return Event(
         data,
         name,
-        text=payload if data is None or len(rows) > 1 else None,
+        text=payload if data is None or len(values) > 1 else None,
         before=None if before == _usual_start(name, newline) else before,
         after=None if after == newline * 2 else after,
     )
