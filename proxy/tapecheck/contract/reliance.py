@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from tapecheck.contract.rules import Failure
@@ -13,9 +13,10 @@ from tapecheck.model.finding import Finding
 from tapecheck.model.paths import JsonPath
 from tapecheck.wire.exact_json import Json
 
-# Drift that is a warning as long as nobody is known to read the field.
-_LOSSES = frozenset({"field-removed", "field-renamed", "field-moved", "type-changed"})
-_HOLDERS = ("response", "message", "interaction", "delta")  # members of an event that hold parts of the response
+# Drift that may be only a warning as long as nobody is known to read the field.
+_LOSSES = frozenset({"field-removed", "nullability-changed", "output-changed"})
+# These parts are worked out from fields of the provider's, any of which may be why they are lost.
+_DERIVED = ("text", "tool_calls", "model", "finish")
 
 
 class Dependency(Selector):
@@ -44,45 +45,61 @@ class Dependency(Selector):
         advice = "Check the code that reads this field."
         return Finding("dependency-changed", "breaking", self.text, message, before, after, advice)
 
+    def types(self, view: View) -> dict[Names, set[str]]:
+        """The types at each place in and below the selected values."""
+        types: dict[Names, set[str]] = {}
+        pending = [(names_in(location), value) for location, value in self.find(view.document)]
+        while pending:
+            place, value = pending.pop()
+            types.setdefault(place, set()).add("blank" if value == "" else type_of(value))
+            if isinstance(value, dict):
+                pending += [((*place, key), child) for key, child in value.items()]
+            elif isinstance(value, list):
+                pending += [(place, item) for item in value]
+        return types
+
 
 def weigh(
     drift: list[Finding], dependencies: Sequence[Dependency], recorded: View, live: View, *, trimmed: bool
 ) -> list[Finding]:
-    if recorded.interaction.response.body.is_stream != live.interaction.response.body.is_stream:
+    if recorded.interaction.response.body.form != live.interaction.response.body.form:
         return drift  # the SDK will not get as far as any field
+    read: set[Names] = set()
+    lost: set[Names] = set()
+    for dependency in dependencies:
+        was, now = dependency.types(recorded), dependency.types(live)
+        read |= was.keys() | now.keys()
+        lost |= {place for place, types in was.items() if _is_lost(types, now.get(place, set()))}
+    is_cause_unknown = any(place[0] in _DERIVED for place in lost if place)
+    is_cause_unknown |= live.output is None and any(place[:1] == ("output",) for place in lost)
+
     changes = [change for dependency in dependencies if (change := dependency.change(recorded, live))]
-    read = {
-        names_in(location)
-        for dependency in dependencies
-        for view in (recorded, live)
-        for location, _ in dependency.find(view.document)
-    }
-    changed = {names_along(change.path) for change in changes}
     weighed = list(changes)
     for finding in drift:
-        places = set(_places(finding.path))
-        if places & changed:
+        place = names_along(finding.path)
+        if any(_is_at(place, names_along(change.path)) for change in changes):
             continue  # one cause, one finding
-        if any(_overlap(place, field) for place in places for field in read):
-            weighed.append(replace(finding, severity="breaking") if finding.rule in _LOSSES else finding)
-        elif finding.severity == "breaking":
+        if finding.rule in _LOSSES and any(_is_at(place, field) for field in lost):
+            weighed.append(replace(finding, severity="breaking"))
+        elif any(_leads_to(place, field) for field in (lost if place[:1] == ("events",) else read)):
+            weighed.append(finding)
+        elif finding.severity == "breaking" and not is_cause_unknown:
             message = f"{finding.message} (no contract depends on it)"
             weighed.append(replace(finding, severity="warning", message=message))
-        elif not (trimmed and finding.severity == "info"):  # all that was trimmed away looks new
+        elif not (trimmed and finding.rule == "field-added"):  # all that was trimmed away looks new
             weighed.append(finding)
     return weighed
 
 
-def _places(path: str) -> Iterator[Names]:
-    """Where a finding's field is in the view. One in an event is also in the response that the stream stands for."""
-    names = names_along(path)
-    if len(names) > 1 or names == ("output",):
-        yield names
-    if names[:1] == ("events",) and len(names) > 1:
-        inside = names[2:] if names[1] in _HOLDERS and len(names) > 2 else names[1:]
-        yield ("response", *inside)
-        yield ("response", *("message" if name == "delta" else name for name in names[1:]))
+def _is_lost(was: set[str], now: set[str]) -> bool:
+    held_data = bool(was - {"null", "blank"})
+    return held_data and (not now or not now <= was)
 
 
-def _overlap(one: Names, other: Names) -> bool:
-    return one[: len(other)] == other[: len(one)]
+def _is_at(place: Names, field: Names) -> bool:
+    """A field of a stream's response has the same name in its event, though not the same path."""
+    return place == field or (place[:1] == ("events",) and field[:1] == ("response",) and place[-1] == field[-1])
+
+
+def _leads_to(place: Names, field: Names) -> bool:
+    return any(_is_at(place, field[:length]) for length in range(min(2, len(field)), len(field) + 1))

@@ -1,0 +1,1 @@
+"""The library for production and unit tests. What is public is in `tapecheck.__all__`."""

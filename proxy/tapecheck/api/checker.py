@@ -1,0 +1,113 @@
+"""Contracts on live calls, in the app's own process."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from tapecheck.api.calls import view_of
+from tapecheck.api.result import Result, Violation
+from tapecheck.cassette.redact import REDACTED, Redactor
+from tapecheck.cassette.redact.known import keys_in
+from tapecheck.config.load import load_settings
+from tapecheck.contract.contracts import Contracts
+from tapecheck.contract.implied import breaches
+from tapecheck.contract.values import one_line
+from tapecheck.dialects.view import View
+from tapecheck.model.paths import JsonPath
+from tapecheck.wire.exact_json import Json, to_text
+
+_IMPLIED = "(request)"
+_log = logging.getLogger("tapecheck")
+
+
+class Checker:
+    """Loads the contracts once. One checker serves all threads and tasks.
+
+    `config` defaults to `tapecheck.toml`, else `pyproject.toml`; a mistake in it raises TapecheckError.
+    `on_violation` is called once for each violation, to count it.
+    """
+
+    def __init__(
+        self, config: str | os.PathLike[str] | None = None, *, on_violation: Callable[[Violation], object] | None = None
+    ) -> None:
+        settings = load_settings(None if config is None else Path(config))
+        self._contracts = Contracts(settings.contract)
+        self._on_violation = on_violation
+        keys = keys_in(os.environ, filter(None, [settings.key_env]))
+        self._redactor = Redactor(settings.redact, keys=keys)
+        private = [*settings.redact.paths, *(["$.input"] if settings.redact.prompts else [])]
+        self._private_paths = [JsonPath(text) for text in private]
+        self._unmatched_dialects: set[str] = set()
+
+    def check(
+        self,
+        request: object,
+        response: object,
+        *,
+        contract: str | None = None,
+        path: str | None = None,
+        status: int = 200,
+    ) -> Result:
+        """Never raises because of a bad answer.
+
+        `request` and `response` are dicts, SDK objects or raw bodies; a stream is the list of its events.
+        `contract` picks one by name. `path` is the call's path or URL, and is otherwise told from the bodies.
+        """
+        view = view_of(request, response, path, status)
+        by_contract = self._contracts.failures(view, contract)
+        if not by_contract and contract is None:
+            self._note_unmatched(view)
+        failures = [(name, failure) for name, found in by_contract.items() for failure in found]
+        failures += [(_IMPLIED, breach.failure) for breach in breaches(view)]
+        scrub = self._scrubber(view) if failures or view.error else str
+        violations = tuple(Violation(name, one.at, one.check, one.describe(scrub)) for name, one in failures)
+        answer = view.answer
+        for violation in violations:
+            self._report(violation, answer.model and one_line(scrub(answer.model)))
+        error = view.error and scrub(view.error)
+        return Result(violations, tuple(by_contract), answer.model, answer.finish, error, view.output)
+
+    def _report(self, violation: Violation, model: str | None) -> None:
+        # No value is logged: no pattern knows all that may be private in a prompt or an answer.
+        facts = {"contract": violation.contract, "field": violation.field, "check": violation.check, "model": model}
+        _log.warning("%s (model %s)", str(violation), model or "unknown", extra={"tapecheck": facts})
+        if self._on_violation is not None:
+            try:
+                self._on_violation(violation)
+            except Exception:
+                _log.exception("on_violation failed")  # a broken counter must not fail the user's call
+
+    def _note_unmatched(self, view: View) -> None:
+        if view.dialect.name not in self._unmatched_dialects:
+            self._unmatched_dialects.add(view.dialect.name)
+            if self._contracts:
+                path = one_line(self._redactor.text(view.interaction.request.path))
+                _log.warning("no contract applies to a call to %s; pass contract= or path= if one should", path)
+            else:
+                _log.warning("the config has no contracts, so only what the request demands is checked")
+
+    def _scrubber(self, view: View) -> Callable[[str], str]:
+        selected = [value for path in self._private_paths for _, value in path.find(view.document)]
+        private = sorted(set(filter(None, _spellings(selected))), key=len, reverse=True)
+
+        def scrub(text: str) -> str:
+            for spelling in private:
+                text = text.replace(spelling, REDACTED)
+            return self._redactor.text(text)
+
+        return scrub
+
+
+def _spellings(value: Json) -> Iterator[str]:
+    """Each text and number in a value, as a message would quote it."""
+    if isinstance(value, dict | list):
+        for child in value.values() if isinstance(value, dict) else value:
+            yield from _spellings(child)
+    elif isinstance(value, str):
+        for text in (value, *value.splitlines()):
+            yield from (text, to_text(text)[1:-1])
+    elif value is not None and not isinstance(value, bool):
+        yield to_text(value)
