@@ -18,6 +18,7 @@ from tapecheck.model.interaction import Interaction, Request
 from tapecheck.model.report import Unused
 from tapecheck.server import misses
 from tapecheck.server.context import Context
+from tapecheck.server.faults import Faults
 from tapecheck.server.ledger import Outcome
 from tapecheck.server.mode import Call, Mode
 from tapecheck.server.reply import Reply
@@ -38,6 +39,7 @@ class Replay(Mode):
         super().__init__(context)
         self.library = Library(context.store, context.matcher, context.redactor, self._prepare, watch=watch)
         self.playback: Playback[Prepared] = Playback()
+        self.faults = Faults(context)
 
     def load(self) -> Iterator[None]:
         return self.library.load()
