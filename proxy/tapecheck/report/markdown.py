@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
+from itertools import groupby
 
 from tapecheck.model.report import Report
 from tapecheck.report.outline import Cause, causes_of, has_drift, headline, tokens_spent, unused_by_cassette
@@ -13,7 +15,8 @@ _ROOM = 64_000
 _MOST_LISTED = 10
 _LONGEST = 600
 _MARKS = {"ok": "✅", "breaking": "❌", "unchecked": "❔"}
-_PIECE = re.compile(r"(?<!\S)`([^`]+)`([.,;:)]*)(?!\S)|\S+")
+# Text in backticks, a command or a config line that ends the sentence, or a word.
+_PIECE = re.compile(r"(?<!\S)`([^`]+)`([.,;:)]*)(?!\S)|(?<=: )((?:tapecheck [a-z]|\w+ = \[).*)|\S+")
 _ORDINARY_WORD = re.compile(r"""(?!.*[Gg][Hh]-\d)[("']*[^\W_]+(?:(?:['-]|(?<=\d)[.,](?=\d))[^\W_]+)*[)"',.;:!?]*""")
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?!\S)")
 _ACCEPT = """### Accept the change
@@ -63,6 +66,8 @@ def prose(text: str, longest: int = _LONGEST) -> str:
     def piece(found: re.Match[str]) -> str:
         if found[1]:
             return _span(found[1]) + found[2]
+        if found[3]:
+            return _span(found[3])
         if _ORDINARY_WORD.fullmatch(found[0]):
             return found[0]
         word = found[0].rstrip(".,;") or found[0]
@@ -81,19 +86,24 @@ def _span(line: str) -> str:
 
 def _section(cause: Cause) -> str:
     finding = cause.finding
-    first, *details = cause.lines
     at = f" at {code(cause.path)}" if cause.path else ""
-    blocks = [f"### {cause.label.capitalize()}: {code(finding.rule, 100)}{at}", prose(first)]
-    if details:
-        blocks.append(_bullets([code(detail) for detail in details[:_MOST_LISTED]], len(details)))
+    parts = cause.parts[:_MOST_LISTED]
+    blocks = [f"### {cause.label.capitalize()}: {code(finding.rule, 100)}{at}"]
+    for is_text, group in groupby(parts, key=lambda part: isinstance(part, str)):
+        rows = list(group)
+        blocks += [prose(str(part)) for part in rows] if is_text else [_table(("Path", "Recorded", "Sent"), rows)]
     if finding.recorded is not None or finding.live is not None:
-        cells = ("" if side is None else code(side).replace("|", "\\|") for side in (finding.recorded, finding.live))
-        blocks.append(f"| Recorded | Live |\n|---|---|\n| {' | '.join(cells)} |")
-    if finding.advice:
-        blocks.append(f"**To do:** {prose(finding.advice)}")
+        blocks.append(_table(("Recorded", "Live"), [(finding.recorded, finding.live)]))
+    for number, advice in enumerate(cause.advice[:_MOST_LISTED]):
+        blocks.append(prose(advice) if number else f"**To do:** {prose(advice)}")
     if cause.entries:
         blocks.append(f"In {counted(cause.calls, 'call')}: {some([code(place, 200) for place in cause.places], 5)}")
     return "\n\n".join(blocks)
+
+
+def _table(titles: tuple[str, ...], rows: Iterable[Iterable[str | None]]) -> str:
+    cells = [[code(cell).replace("|", "\\|") if cell else "" for cell in row] for row in rows]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (titles, ["---"] * len(titles), *cells))
 
 
 def _about_the_run(report: Report) -> list[str]:

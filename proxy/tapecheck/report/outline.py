@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from tapecheck.model.finding import Finding, reaches
 from tapecheck.model.report import Entry, Report
@@ -15,6 +16,16 @@ MISS = "replay-miss"
 COULD_NOT_CHECK = "could-not-check"
 NO_CALLS = "no-calls"
 _UNCHECKED = (COULD_NOT_CHECK, NO_CALLS, "no-recording")
+_DIFFERENCE_START = re.compile(r"(\$|method|path|query).*?: recorded (`|nothing)")
+_DIFFERENCE = re.compile(r"(.+?): recorded (?:`(.*?)`|nothing), sent (?:`(.*)`|nothing)", re.S)
+
+
+class Difference(NamedTuple):
+    """Where a missed request departs from the closest recording."""
+
+    path: str
+    recorded: str
+    sent: str
 
 
 @dataclass(slots=True)
@@ -35,13 +46,27 @@ class Cause:
 
     @property
     def path(self) -> str:
-        """Empty where the finding is about a whole call or run."""
-        return "" if self.finding.path == "$" else self.finding.path
+        """Empty where the finding is about a whole call or run. A miss names its paths itself."""
+        return "" if self.finding.path == "$" or self.finding.rule == MISS else self.finding.path
 
     @property
-    def lines(self) -> list[str]:
+    def parts(self) -> list[str | Difference]:
         """The message. That of a miss is one line on the wire only, since SDKs would print a line break escaped."""
-        return self.finding.message.split(" | ") if self.finding.rule == MISS else [self.finding.message]
+        if self.finding.rule != MISS:
+            return [self.finding.message]
+        pieces: list[str] = []
+        for piece in self.finding.message.split(" | "):
+            if pieces and _DIFFERENCE_START.match(pieces[-1]) and not _DIFFERENCE.fullmatch(pieces[-1]):
+                pieces[-1] += f" | {piece}"  # the bar was inside a value, such as a table in a prompt
+            else:
+                pieces.append(piece)
+        matches = [(piece, _DIFFERENCE.fullmatch(piece)) for piece in pieces]
+        return [Difference(*found.groups("(nothing)")) if found else piece for piece, found in matches]
+
+    @property
+    def advice(self) -> list[str]:
+        """The first thing to do, and then the alternatives."""
+        return re.split(r" \| (?=or )", self.finding.advice) if self.finding.advice else []
 
     @property
     def calls(self) -> int:

@@ -48,20 +48,28 @@ def finding_lines(finding: Finding, color: bool = False) -> list[str]:
 
 def _cause_lines(cause: Cause, color: bool) -> list[str]:
     finding = cause.finding
-    first, *details = cause.lines
-    lines = [_title(cause, color), f"  {plain(first)}", *(f"    {plain(detail)}" for detail in details)]
+    lines = [_title(cause, color)]
 
-    def row(name: str, text: str) -> None:
-        lines.append(f"  {_paint(f'{name}:'.ljust(9), 'faint', color)} {text}")
+    def row(name: str, text: str, indent: str = "  ") -> None:
+        lines.append(f"{indent}{_paint((name and f'{name}:').ljust(9), 'faint', color)} {text}")
 
+    for part in cause.parts:
+        if isinstance(part, str):
+            lines.append(f"  {plain(part)}")
+        else:
+            lines.append(f"  {_paint(plain(part.path), 'strong', color)}")
+            row("recorded", _paint(plain(part.recorded), "recorded", color), "    ")
+            row("sent", _paint(plain(part.sent), "live", color), "    ")
     for side, value in (("recorded", finding.recorded), ("live", finding.live)):
         if value is not None:
             row(side, _paint(plain(value, 300), side, color))
-    if places := cause.places:
-        where = some([plain(place, 200) for place in places], _MOST_PLACES)
-        row("in", where if cause.calls == 1 else f"{counted(cause.calls, 'call')}: {where}")
-    if finding.advice:
-        row("to do", plain(finding.advice))
+    places = cause.places
+    for number, place in enumerate(places[:_MOST_PLACES]):
+        row("" if number else "in", plain(place, 200))
+    if cause.calls > len(places[:_MOST_PLACES]):
+        row("", f"{'... ' if places[_MOST_PLACES:] else ''}{counted(cause.calls, 'call')} in all")
+    for number, advice in enumerate(cause.advice):
+        row("" if number else "to do", plain(advice))
     return lines
 
 

@@ -1,0 +1,1 @@
+"""Turns other tools' recordings into cassettes."""

@@ -1,0 +1,138 @@
+"""From another tool's file to a redacted cassette in the folder."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+
+from multidict import CIMultiDict
+
+from tapecheck.cassette.cassette import Cassette
+from tapecheck.cassette.exchange import Exchange, LiveRequest
+from tapecheck.cassette.match import Matcher
+from tapecheck.cassette.names import CaseGuard
+from tapecheck.cassette.redact import Redactor
+from tapecheck.cassette.redact.known import keys_in
+from tapecheck.cassette.store import Store
+from tapecheck.config.settings import Settings
+from tapecheck.config.upstreams import Routes
+from tapecheck.errors import BodyError, CassetteError, LimitError
+from tapecheck.importers import har
+from tapecheck.importers.foreign import ForeignCall, Message
+from tapecheck.importers.places import Place, place_of
+from tapecheck.importers.sources import NoRecordingError, Source
+from tapecheck.model.interaction import Interaction
+from tapecheck.wire.compression import decompress
+
+_GZIP = b"\x1f\x8b"
+_TEXTUAL = re.compile(r"json|text/|xml|urlencoded", re.I)
+
+
+@dataclass(slots=True)
+class Outcome:
+    calls: int = 0  # that were written
+    undated: int = 0
+    problems: list[str] = field(default_factory=list)
+    upstreams: list[str] = field(default_factory=list)
+
+
+class Importer:
+    def __init__(self, settings: Settings, environment: Mapping[str, str], *, overwrite: bool = False) -> None:
+        self.store = Store(settings.cassettes)
+        keys = keys_in(environment, filter(None, [settings.key_env]))
+        self.redactor = Redactor(settings.redact, settings.limits, keys, Matcher(settings.match).mask)
+        self._routes = list(Routes(settings.upstream, environment).by_name.values())
+        self._limit = settings.limits.max_body_bytes
+        self._overwrite = overwrite
+        self._written: dict[str, Source] = {}
+        self._spellings = CaseGuard()
+        for name in self.store.names():
+            self._spellings.note(name)
+
+    def add(self, source: Source) -> Outcome:
+        """Writes the calls that can be converted, and says why for each that cannot."""
+        outcome = Outcome()
+        try:
+            if calls := self._interactions(source, outcome):
+                self._write(source, calls)
+                outcome.calls = len(calls)
+        except (ValueError, CassetteError) as error:
+            if source.is_given or not isinstance(error, NoRecordingError):
+                outcome.problems.append(f"not imported: {error}")
+        outcome.problems = [self.redactor.text(problem) for problem in outcome.problems]
+        return outcome
+
+    def _interactions(self, source: Source, outcome: Outcome) -> list[Interaction]:
+        entries, read = source.entries()
+        if not entries:
+            raise ValueError("it holds no calls")
+        converted = []
+        for number, entry in enumerate(entries, 1):
+            try:
+                call = read(entry)
+                place = place_of(call.url, self._routes)
+                converted.append((call.time, self._interaction(call, place)))
+            except (ValueError, BodyError) as error:
+                reason = f"a body cannot be read, since {error}" if isinstance(error, BodyError) else error
+                outcome.problems.append(f"call {number}{_label(entry)} left out: {reason}")
+                continue
+            outcome.undated += call.time is None
+            outcome.upstreams += filter(None, [place.upstream])
+        if read is har.call and not outcome.undated:  # a HAR promises no order, and equal requests replay in order
+            converted.sort(key=lambda pair: pair[0] or 0)
+        # Once more, since a later call may have shown that a value in an earlier one is a credential.
+        return [self.redactor.again(interaction) for _, interaction in converted]
+
+    def _interaction(self, call: ForeignCall, place: Place) -> Interaction:
+        self.redactor.scrubber.known.learn(filter(None, [place.password]))
+        request = LiveRequest(call.method, place.target, *self._uncompressed(call.request))
+        headers, body = self._uncompressed(call.response)
+        day = call.time.date() if call.time else date.today()
+        exchange = Exchange(request, call.status, headers, body, place.origin, call.first_byte_ms, call.total_ms, day)
+        return self.redactor.interaction(exchange)
+
+    def _uncompressed(self, message: Message) -> tuple[CIMultiDict[str], bytes]:
+        """Tools unpack a body and keep its Content-Encoding, or drop the header and keep the body packed."""
+        headers, body = message.headers.copy(), message.body
+        codings = ",".join(headers.popall("content-encoding", ()))
+        should_be_text = _TEXTUAL.search(headers.get("content-type", ""))
+        if should_be_text and body.startswith(_GZIP):
+            codings = codings or "gzip"
+        try:
+            return headers, decompress(body, codings, self._limit)
+        except BodyError as error:
+            is_still_packed = body.startswith(_GZIP) or (should_be_text and not _is_text(body))
+            if is_still_packed or isinstance(error, LimitError):
+                raise
+            return headers, body
+
+    def _write(self, source: Source, calls: list[Interaction]) -> None:
+        path = self.store.path(source.name)
+        if earlier := self._written.get(source.name):
+            raise ValueError(f"{earlier.path} has the same name; give the folder that holds both, or use --name")
+        self._spellings.claim(source.name)
+        self.store.check_inside(source.name)
+        with self.store.locked():
+            if path.exists() and path.samefile(source.path):
+                raise ValueError("its cassette would take its own place; give another folder with --cassettes")
+            if path.exists() and not self._overwrite:
+                raise ValueError(f"{path} exists; give --force to overwrite it")
+            self.store.write(Cassette(source.name, calls))
+        self._written[source.name] = source
+
+
+def _is_text(body: bytes) -> bool:
+    return body.decode(errors="ignore").encode() == body
+
+
+def _label(entry: Any) -> str:
+    """The host and path, without the query and the user, where keys are."""
+    with contextlib.suppress(LookupError, TypeError, AttributeError):
+        request = entry["request"]
+        if found := re.match(r"\w+://(?:[^/]*@)?([^?#]*)", request.get("uri") or request["url"]):
+            return f" ({found[1]})"
+    return ""

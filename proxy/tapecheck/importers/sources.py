@@ -1,0 +1,75 @@
+"""Finds the files to import, names their cassettes, and tells their kind by content."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tapecheck.errors import LimitError
+from tapecheck.importers import har, safe_yaml, vcr
+from tapecheck.importers.foreign import ForeignCall
+from tapecheck.wire.exact_json import DEEPEST, loads
+
+LARGEST_FILE = 256 << 20
+_SUFFIXES = (".yaml", ".yml", ".har", ".json")
+
+
+class NoRecordingError(ValueError):
+    """A well-formed file that none of the other tools wrote."""
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    path: Path
+    name: str  # of its cassette
+    is_given: bool  # as against found in a folder
+
+    def entries(self) -> tuple[list[Any], Callable[[Any], ForeignCall]]:
+        """The file's entries, and what reads one of them. Raises ValueError with the reason."""
+        document = _document(self.path)
+        for kind in (har, vcr) if isinstance(document, dict) else ():
+            if (entries := kind.entries(document)) is not None:
+                with contextlib.suppress(LookupError, TypeError):
+                    if "recorded" in entries[0] and "path" in entries[0]["request"]:
+                        raise NoRecordingError("it is a tapecheck cassette already")
+                return entries, kind.call
+        raise NoRecordingError("it is no vcrpy, Ruby VCR or HAR recording: it has no list of interactions or entries")
+
+
+def sources_in(path: Path) -> Iterator[Source]:
+    """A file's cassette is named after it. A folder's files keep their place below the folder."""
+    if not path.is_dir():
+        yield Source(path, _name(Path(path.absolute().parent.name, path.name)).rpartition("/")[2], is_given=True)
+        return
+    for file in sorted(path.rglob("*")):
+        relative = file.relative_to(path)
+        if file.suffix.lower() in _SUFFIXES and file.is_file() and not any(part[0] == "." for part in relative.parts):
+            yield Source(file, _name(relative), is_given=False)
+
+
+def _name(file: Path) -> str:
+    if file.name == "recording.har" and file.parent.name:  # Polly's name for every file
+        return file.parent.as_posix()
+    return (file.with_suffix("") if file.suffix.lower() in _SUFFIXES else file).as_posix()
+
+
+def _document(path: Path) -> Any:
+    try:
+        if path.stat().st_size > LARGEST_FILE:
+            raise ValueError(f"it is larger than {LARGEST_FILE >> 20} MiB; split it")
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise ValueError(f"cannot read it: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ValueError("it is not UTF-8 text; save it as UTF-8") from None
+    if not text.lstrip().startswith("{"):
+        return safe_yaml.load(text)
+    try:
+        return loads(text)
+    except LimitError:
+        raise ValueError(f"it is nested more than {DEEPEST} levels deep") from None
+    except ValueError as error:
+        raise ValueError(f"it is not valid JSON: {error}") from None
