@@ -25,6 +25,7 @@ class Reel:
 
     base: Cassette
     takes: list[Take] = field(default_factory=list)
+    saved: int = 0  # how many of the takes the last save covered
     old: list[Step] = field(default_factory=list)
     foreign: set[Step] = field(default_factory=set)
     on_disk: list[Step] | None = None  # None until the file has been looked at
@@ -101,7 +102,7 @@ class Recorder:
         if merged.steps and is_news:
             self._store.write(merged.cassette)
             reel.on_disk, reel.signature = merged.steps, signature_of(path)
-        reel.fates, reel.dropped = merged.fates, merged.dropped
+        reel.fates, reel.dropped, reel.saved = merged.fates, merged.dropped, len(takes)
 
     def _read(self, reel: Reel) -> None:
         """Takes in the file as it is now: at first all of it, later what someone else has added or removed."""

@@ -20,6 +20,7 @@ COMMANDS = {
     "scan": "Look for secrets in cassettes.",
     "check": "Check the cassettes against the contracts.",
     "eval": "Run a golden set, and compare it with its baseline.",
+    "compare": "Send recorded calls with another model or prompt, and show both answers.",
     "import": "Convert vcrpy, Ruby VCR and HAR recordings.",
     "ls": "List the cassettes.",
     "show": "Print a cassette as a conversation.",

@@ -28,7 +28,8 @@ from tapecheck.server.replay import Replay
 class Record(Forwarding):
     name = "record"
 
-    def __init__(self, context: Context, *, around_command: bool = False) -> None:
+    def __init__(self, context: Context, *, around_command: bool = False, held: bool = False) -> None:
+        """With `held`, nothing is saved until `commit` asks for it."""
         super().__init__(context)
         settings = context.settings
         self.recorder = Recorder(context.store, context.matcher, context.redactor, same_shape)
@@ -36,6 +37,7 @@ class Record(Forwarding):
         # It must not see what this run adds, or a poll would get its own first answer for ever.
         self._replay = Replay(context, watch=False) if settings.missing else None
         self._guard = CaseGuard()
+        self._is_held = held
         self._claimed: set[str] = set()
         self._errors: dict[str, CassetteError] = {}
         self._saver: asyncio.Task[None] | None = None
@@ -91,17 +93,31 @@ class Record(Forwarding):
         ledger.add(ledger.outcome(name, request.method, request.path, findings, "inconclusive"), (name, take.key))
         self._save_soon()
 
+    async def commit(self, cassette: str) -> None:
+        """Makes the cassette hold this run's calls to it alone. With `--missing` it only adds them."""
+        if cassette in self.recorder.reels:
+            await self._save([cassette], replace(self._policy, may_replace=True, only_this_run=not self._replay))
+            self._report_errors_kept_out(cassette)
+
+    def discard(self, cassette: str) -> None:
+        """Forgets the calls to the cassette that no commit has saved."""
+        if reel := self.recorder.reels.get(cassette):
+            del reel.takes[reel.saved :]
+
     async def finish(self, succeeded: bool) -> None:
         await super().finish(succeeded)
         self._is_finishing.set()
         if self._saver:
             await self._saver
-        policy = replace(self._policy, may_replace=succeeded)
-        names = {*self.recorder.take_unsaved(), *self._errors}
-        if policy != self._policy:
-            names.update(name for name, reel in self.recorder.reels.items() if reel.old)
-        await self._save(sorted(names), policy)
-        self._report_what_was_kept()
+        if not self._is_held:
+            policy = replace(self._policy, may_replace=succeeded)
+            names = {*self.recorder.take_unsaved(), *self._errors}
+            if policy != self._policy:
+                names.update(name for name, reel in self.recorder.reels.items() if reel.old)
+            await self._save(sorted(names), policy)
+            for name in self.recorder.reels:
+                self._report_errors_kept_out(name)
+        self.context.ledger.notes += notes_on(self.recorder, self.context.store.folder)
         if self._errors:
             first, *others = dict.fromkeys(map(str, self._errors.values()))
             raise CassetteError(first + (f" (and {len(others)} more)" if others else "") + "; what was there is kept")
@@ -118,7 +134,7 @@ class Record(Forwarding):
 
     def _save_soon(self) -> None:
         self._has_news = True
-        if self._saver is None or self._saver.done():
+        if not self._is_held and (self._saver is None or self._saver.done()):
             self._saver = asyncio.create_task(self._keep_saving())
 
     async def _keep_saving(self) -> None:
@@ -138,15 +154,10 @@ class Record(Forwarding):
             for error in errors.values():
                 self.context.ledger.add_finding(Finding("not-saved", "warning", "$", str(error)))
 
-    def _report_what_was_kept(self) -> None:
+    def _report_errors_kept_out(self, name: str) -> None:
         ledger = self.context.ledger
-        ledger.notes += notes_on(self.recorder, self.context.store.folder)
-        for name, reel in self.recorder.reels.items():
-            for take, fate in reel.fates.items():
-                if fate == "kept after an error" and take.view.error and not take.is_broken:
-                    advice = "To store the error in its place, give --record-errors."
-                    finding = could_not_check(
-                        f"the good recording was kept, since the provider said: {take.view.error}", advice
-                    )
-                    request = take.interaction.request
-                    ledger.add(ledger.outcome(name, request.method, request.path, [finding], "inconclusive"))
+        for take, fate in self.recorder.reels[name].fates.items():
+            if fate == "kept after an error" and take.view.error and not take.is_broken:
+                request, reason = take.interaction.request, f"the good recording was kept: {take.view.error}"
+                finding = could_not_check(reason, "To store the error in its place, give --record-errors.")
+                ledger.add(ledger.outcome(name, request.method, request.path, [finding], "inconclusive"))
