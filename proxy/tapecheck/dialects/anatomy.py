@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+_LONGEST = 200
+
 
 @dataclass(frozen=True)
 class Names:
@@ -17,7 +19,7 @@ class Names:
     text: str = ""
 
     def __contains__(self, place: str) -> bool:
-        return self._pattern.search(place) is not None
+        return self._pattern.search(place[-_LONGEST:]) is not None
 
     def __add__(self, more: str) -> Names:
         return Names(f"{self.text} {more}")
@@ -31,7 +33,7 @@ class Names:
 NONE = Names()
 # In every API, these depend on what the model did or on how much there is to list.
 OPTIONAL = Names(
-    """citations annotations logprobs top_logprobs logprobs.* warnings warning nextPageToken next_page
+    """citations citations.* annotations logprobs top_logprobs logprobs.* warnings nextPageToken next_page
     next_page_token next_cursor pagination_token first_id last_id"""
 )
 REASONING = Names("*reasoning* *thinking* *thought*")
@@ -59,6 +61,7 @@ class Anatomy:
     opening: tuple[str, ...] = ()
     closing: tuple[str, ...] = ()  # in order; `a|b` for two that stand in for each other
     brackets: tuple[tuple[str, str], ...] = ()  # each of the first is closed by one of the second
+    runs: tuple[tuple[str, str], ...] = ()  # any number of the first are closed by one of the second
     text_events: tuple[str, ...] = ()  # a streamed text comes in one of these
     end_mark: str = ""  # the field that marks the end, where events have no kinds
 
@@ -78,15 +81,16 @@ class Anatomy:
 # Embeddings, token counts, moderation and the other calls that belong to no conversation.
 PLAIN = Anatomy(
     essential=Names(
-        """$.id $.data $.results $.text data.id data.embedding data.index $.embedding embedding.values embeddings
-        embeddings.values embeddings.float $.predictions results.index results.relevance_score data.relevance_score
-        results.flagged results.categories results.category_scores $.input_tokens $.inputTokens $.totalTokens
-        $.usage usage.prompt_tokens usage.total_tokens"""
+        """$.id $.data $.results $.text data.id data.embedding data.index $.embedding embedding.values
+        embeddings embeddings.values embeddings.float $.predictions results.index results.relevance_score
+        data.relevance_score results.flagged results.categories results.category_scores $.input_tokens
+        $.inputTokens $.totalTokens $.usage usage.prompt_tokens usage.input_tokens usage.total_tokens
+        promptTokenCount"""
     ),
     never_empty=Names("embedding embeddings embedding.values embeddings.values flagged"),
     # Batch results hold whole answers, and Google's APIs leave out whatever is zero or empty.
     optional=OPTIONAL
-    + """*_details *Details *reasoning* *thinking* *thought* message.content message.tool_calls revised_prompt
-        $.metadata.* *Count displayName""",
-    opaque=Names("data.metadata labels arguments args content.input parameters input_schema schema $.tools"),
+    + """*tokens_details *Token*Details thoughtsTokenCount cachedContentTokenCount batchStats.*
+        *DocumentsCount thoughtSignature message.*reasoning* message.content message.tool_calls revised_prompt""",
+    opaque=Names("functionCall.args content.input function.parameters json_schema.schema"),
 )

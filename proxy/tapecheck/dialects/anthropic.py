@@ -46,9 +46,11 @@ _TEXTS = {"text", "thinking", "signature", "partial_json", "content"}
 class Anthropic(Dialect):
     name = "anthropic"
     anatomy = Anatomy(
-        essential=Names("""$.content $.message message.content $.content_block $.delta $.index $.content.text $.content.id
-            $.content.name $.content.input content_block.id content_block.name delta.text delta.partial_json
-            stop_reason $.usage message.usage usage.input_tokens usage.output_tokens"""),
+        essential=Names(
+            """$.content $.message message.content $.content_block $.delta $.index $.content.text
+            $.content.id $.content.name $.content.input content_block.id content_block.name delta.text
+            delta.partial_json stop_reason $.usage message.usage usage.input_tokens usage.output_tokens"""
+        ),
         optional=OPTIONAL
         + """server_tool_use cache_*_tokens cache_creation usage.*_details usage.iterations stop_sequence
         stop_details container context_management caller page_age""",
@@ -57,8 +59,8 @@ class Anthropic(Dialect):
         untagged=Names("error"),
         stop_reason=(("stop_reason",),),
         kinds=Names("""text tool_use thinking redacted_thinking *_tool_use *_result *_location text_delta
-            input_json_delta thinking_delta signature_delta citations_delta content_block_start content_block_delta
-            content_block_stop"""),
+            input_json_delta thinking_delta signature_delta citations_delta content_block_start
+            content_block_delta content_block_stop"""),
         opening=("message_start",),
         closing=("message_delta", "message_stop"),
         brackets=(("content_block_start", "content_block_stop"),),
@@ -127,7 +129,10 @@ class Anthropic(Dialect):
 class AnthropicComplete(Dialect):
     name = "anthropic-complete"
     anatomy = Anatomy(
-        essential=Names("completion stop_reason"), stop_reason=(("stop_reason",),), end_mark="stop_reason"
+        essential=Names("completion stop_reason"),
+        kinds=Names("completion"),
+        stop_reason=(("stop_reason",),),
+        end_mark="stop_reason",
     )
 
     def recognises(self, path: str, request: Json) -> bool:

@@ -103,7 +103,8 @@ class Dialect:
         """What tells this event from those with other members. None in a stream of like chunks."""
         if event.text == "[DONE]":
             return event.text
-        return tag_of(event.data)[1] or (None if event.name in ("chunk", "message", "") else event.name)
+        name = None if event.name in ("chunk", "message", "") else event.name
+        return tag_of(event.data)[1] or name or ("error" if is_error(event.data) else None)
 
     def closes(self, event: Event) -> bool:
         """Whether a client may take this event for the end of the answer."""

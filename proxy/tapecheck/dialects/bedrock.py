@@ -47,18 +47,21 @@ _TEXTS = ("text", "input", "signature")
 class Bedrock(Dialect):
     name = "bedrock"
     anatomy = Anatomy(
-        essential=Names("""$.output output.message message.content $.delta $.start stopReason toolUse.toolUseId toolUse.name
-            toolUse.input usage usage.inputTokens usage.outputTokens usage.totalTokens contentBlockIndex"""),
+        essential=Names("""$.output output.message message.content $.delta $.start stopReason toolUse.toolUseId
+            toolUse.name toolUse.input usage usage.inputTokens usage.outputTokens usage.totalTokens
+            contentBlockIndex"""),
         optional=OPTIONAL
         + """content.* delta.* start.* reasoningContent.* signature cache*Tokens cache*TokenCount cacheDetails
         serverToolUsage serverToolUsage.* toolUse.type location.* trace additionalModelResponseFields $.p""",
         answer=Names("content.text content.toolUse delta.text delta.toolUse start.toolUse"),
         media=Names("content.image delta.image"),
         opaque=Names("input json trace amazon-bedrock-trace additionalModelResponseFields"),
+        untagged=Names("toolUse toolResult"),
         stop_reason=(("stopReason",),),
-        kinds=Names("contentBlockStart contentBlockDelta contentBlockStop server_tool_use *_result"),
+        kinds=Names("contentBlockStart contentBlockDelta contentBlockStop"),
         opening=("messageStart",),
         closing=("messageStop", "metadata"),
+        runs=(("contentBlockDelta", "contentBlockStop"),),
         text_events=("contentBlockDelta",),
     )
 
@@ -111,7 +114,7 @@ class Bedrock(Dialect):
         blocks = objects_at(response, "output", "message", "content")
         calls = _calls_in(blocks)
         return Answer(
-            _text_in(blocks),
+            "" if blocks and all("reasoningContent" in block for block in blocks) else _text_in(blocks),
             calls,
             string_at(response, "trace", "promptRouter", "invokedModelId"),
             finish_of(at(response, "stopReason"), _FINISHES, calls),

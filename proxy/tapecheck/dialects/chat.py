@@ -44,11 +44,12 @@ class Chat(Dialect):
             usage.prompt_tokens usage.completion_tokens usage.total_tokens"""),
         optional=OPTIONAL
         + """message.*reasoning* delta.*reasoning* reasoning_details.* refusal service_tier system_fingerprint
-        usage.*_details *_details.*_tokens reasoning_tokens content_filter_result*.* extra_content obfuscation
-        executed_tools delta.channel native_finish_reason stop_reason search_results $.p""",
+        usage.*_details audio_tokens image_tokens video_tokens text_tokens *_prediction_tokens cache_*_tokens
+        reasoning_tokens content_filter_result*.* extra_content obfuscation executed_tools delta.channel
+        native_finish_reason stop_reason search_results $.p""",
         never_empty=Names("choices"),
         answer=Names("message.content delta.content tool_calls function_call"),
-        media=Names("message.audio delta.audio images"),
+        media=Names("audio.data audio.transcript images"),
         opaque=Names("top_logprobs extra_content executed_tools"),
         text_or_blocks=Names("message.content delta.content"),
         untagged=Names("delta.tool_calls error"),

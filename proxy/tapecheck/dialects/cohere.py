@@ -27,8 +27,8 @@ class Cohere(Chat):
     name = "cohere"
     anatomy = Anatomy(
         essential=Names("""$.message $.delta delta.message finish_reason $.message.content.text tool_calls.id
-            tool_calls.function function.name function.arguments usage usage.billed_units billed_units.input_tokens
-            billed_units.output_tokens"""),
+            tool_calls.function function.name function.arguments usage usage.billed_units
+            billed_units.input_tokens billed_units.output_tokens"""),
         optional=OPTIONAL + "tool_plan image_tokens cached_tokens reasoning_tokens content.thinking content_index",
         answer=Names("message.content content.text tool_calls"),
         opaque=Names("tool_output document"),

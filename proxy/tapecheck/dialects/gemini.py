@@ -38,11 +38,11 @@ class Gemini(Dialect):
             usageMetadata.promptTokenCount usageMetadata.totalTokenCount"""),
         # Besides what depends on the answer, Google leaves out whatever is zero, false or empty.
         optional=OPTIONAL
-        + """thoughtsTokenCount cachedContentTokenCount candidatesTokenCount toolUsePromptTokenCount *TokensDetails
-        tokenCount finishMessage parts.* citationMetadata avgLogprobs logprobsResult startIndex endIndex partIndex
-        groundingMetadata groundingMetadata.* groundingChunks.* urlContextMetadata safetyRatings
-        safetyRatings.*Score blocked promptFeedback citationSources.* citations.* functionCall.args willContinue
-        partialArgs partialArgs.*Value codeExecutionResult.output""",
+        + """thoughtsTokenCount cachedContentTokenCount candidatesTokenCount toolUsePromptTokenCount
+        *TokensDetails tokenCount finishMessage parts.* citationMetadata avgLogprobs logprobsResult startIndex
+        endIndex partIndex groundingMetadata groundingMetadata.* groundingChunks.* urlContextMetadata
+        safetyRatings safetyRatings.*Score blocked promptFeedback citationSources.* functionCall.args
+        willContinue partialArgs partialArgs.*Value codeExecutionResult.output""",
         never_empty=Names("candidates"),
         answer=Names("candidates.content content.parts parts.text parts.functionCall"),
         media=Names("parts.inlineData parts.fileData parts.executableCode"),

@@ -34,9 +34,11 @@ _TEXTS = ("text", "signature", "arguments")
 class Interactions(Dialect):
     name = "interactions"
     anatomy = Anatomy(
-        essential=Names("""$.id $.status $.steps $.outputs $.interaction interaction.id interaction.status $.step $.delta
-            $.index steps.content content.text outputs.text delta.text steps.id steps.name steps.arguments step.id
-            step.name $.usage interaction.usage total_input_tokens total_output_tokens"""),
+        essential=Names(
+            """$.id $.status $.steps $.outputs $.interaction interaction.id interaction.status $.step
+            $.delta $.index steps.content content.text outputs.text delta.text steps.id steps.name
+            steps.arguments step.id step.name $.usage interaction.usage total_input_tokens total_output_tokens"""
+        ),
         optional=OPTIONAL + "signature summary $.metadata *_by_modality grounding_tool_count start_index end_index",
         media=Names("data uri"),
         opaque=Names("arguments result tools response_format"),

@@ -24,9 +24,9 @@ class Responses(Dialect):
     name = "responses"
     anatomy = Anatomy(
         essential=Names("""$.id $.response response.id $.status response.status $.output response.output output.content
-            content.text output.name output.call_id output.arguments $.item item.name item.call_id item.arguments
-            $.delta $.arguments $.part part.text $.output_index $.usage response.usage usage.input_tokens
-            usage.output_tokens usage.total_tokens"""),
+            content.text output.name output.call_id output.arguments $.item item.name item.call_id
+            item.arguments $.delta $.arguments $.part part.text $.output_index $.usage response.usage
+            usage.input_tokens usage.output_tokens usage.total_tokens"""),
         optional=OPTIONAL
         + """namespace defer_loading server_side_tool_usage_details encrypted_content obfuscation phase
         incomplete_details completed_at action.* output.results item.results output.outputs item.outputs""",
@@ -36,17 +36,22 @@ class Responses(Dialect):
         any_type=Names("tool_choice error"),
         untagged=Names("error"),
         stop_reason=(("incomplete_details", "reason"), ("status",)),
-        kinds=Names("""message reasoning function_call output_text refusal summary_text reasoning_text *_call *_citation
-            response.output_item.added response.output_item.done response.content_part.added
+        kinds=Names("""message reasoning function_call output_text refusal summary_text reasoning_text *_call
+            *_citation response.output_item.added response.output_item.done response.content_part.added
             response.content_part.done response.output_text.delta response.output_text.done
             response.output_text.annotation.added response.refusal.* response.function_call_arguments.delta
-            response.function_call_arguments.done response.reasoning** response.*_call** response.incomplete
-            response.completed response.queued"""),
+            response.function_call_arguments.done response.reasoning*.* response.*_call.*
+            response.*_call_code.* response.*_call_input.* response.mcp** response.shell**
+            response.apply_patch** response.incomplete response.completed response.queued response.in_progress"""),
         opening=("response.created",),
         closing=("response.completed|response.incomplete",),
         brackets=(
             ("response.output_item.added", "response.output_item.done"),
             ("response.content_part.added", "response.content_part.done"),
+        ),
+        runs=(
+            ("response.output_text.delta", "response.output_text.done"),
+            ("response.function_call_arguments.delta", "response.function_call_arguments.done"),
         ),
         text_events=("response.output_text.delta",),
     )

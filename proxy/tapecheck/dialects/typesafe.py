@@ -18,8 +18,10 @@ _RANDOM_NAME = re.compile(r"\b[0-9a-f]{32}\b")
 class TypeSafe(Dialect):
     name = "typesafe"
     anatomy = Anatomy(
-        essential=Names("""$.answers answers.*.noul answers.*.choice answers.*.score answers.*.probabilities answers.*.box
-            $.usage usage.*put_tokens"""),
+        essential=Names(
+            """$.answers answers.*.noul answers.*.choice answers.*.score answers.*.probabilities
+            answers.*.box $.usage usage.*put_tokens"""
+        ),
         never_empty=Names("$.answers probabilities"),
         opaque=Names("legend"),
         maps=Names("$.answers probabilities"),

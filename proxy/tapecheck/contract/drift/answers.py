@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from tapecheck.contract.drift.differences import differences
 from tapecheck.contract.drift.evidence import Witnesses
-from tapecheck.contract.drift.fields import Circumstances, judge, worded
+from tapecheck.contract.drift.fields import Circumstances, Verdict, judge, worded
 from tapecheck.contract.drift.rules import ADVICE, finding
 from tapecheck.contract.drift.shape import Node, Shape, sketch
 from tapecheck.dialects.anatomy import NONE, REASONING, Anatomy
@@ -28,10 +28,13 @@ def circumstances(recorded: View, live: View, now: Node) -> Circumstances:
     if answer.finish == "length":
         excused = any(node.place in REASONING for node in filled)
     else:
-        excused = answer.finish not in _ORDINARY and _stop_reason(live)[1] != _stop_reason(recorded)[1]
-    phases = [string_at(view.response, "status") or string_at(view.response, "state") for view in (recorded, live)]
+        excused = answer.finish not in _ORDINARY and answer.finish != recorded.answer.finish
+    silent = silent and not excused and answer.finish != "tool_calls"
+    chose_no_call = not recorded.answer.text and _stop_reason(recorded)[1] != _stop_reason(live)[1]
+    phases = _phase(recorded.response), _phase(live.response)
     return Circumstances(
-        speechless=silent and not excused and answer.finish != "tool_calls",
+        speechless=silent,
+        answer_lost=silent and answer.text is None and not chose_no_call,
         excused=excused,
         other_phase=all(phases) and phases[0] != phases[1] and answer.finish not in ("stop", "tool_calls"),
     )
@@ -47,15 +50,25 @@ def finish_changed(recorded: View, live: View) -> Iterator[Finding]:
         yield finding("finish-changed", "warning", "$.finish", "the model now refuses", before.finish, "refusal")
 
 
-def nothing_said(recorded: View, live: View, given: Circumstances) -> Iterator[Finding]:
-    """For answers in whose structure nothing broke."""
+def nothing_said(recorded: View, live: View, given: Circumstances, news: list[Verdict]) -> Iterator[Finding]:
+    """For answers in whose structure nothing broke. A model may say nothing, but hardly just when a new field comes."""
     if _lacks_its_call(live) and not _lacks_its_call(recorded):
         message = f"the finish reason is {_stop_reason(live)[1]}, but the answer has no tool call"
         was = "a tool call" if recorded.answer.tool_calls else "text"
         yield finding("tool-call-missing", "breaking", "$.tool_calls", message, was, "no tool call")
     elif given.speechless:
         message = "the answer has neither text nor a tool call"
-        yield finding("answer-empty", "warning", "$.text", message, "an answer", "nothing")
+        heirs = [one.difference for one in news if one.rule == "kind-added" or _is_new_text(one)]
+        if heirs:
+            message += f"; it may now be in {heirs[0].kinds[0] if heirs[0].kinds else heirs[0].spot.path.lstrip('.')}"
+        yield finding("answer-empty", "breaking" if heirs else "warning", "$.text", message, "an answer", "nothing")
+
+
+def _is_new_text(verdict: Verdict) -> bool:
+    """Beside the fields that hold an answer, and not in the envelope."""
+    node = verdict.difference.node
+    is_text = any(one.filled and "string" in one.types for one in (node, *node.below()))
+    return verdict.rule == "field-added" and is_text and node.place.count(".") > 2
 
 
 def inner_json(recorded: View, live: View) -> Iterator[Finding]:
@@ -102,6 +115,13 @@ def _changes(before: list[Json], after: list[Json], root: str, rule: str, where:
     for one in worded(judge(found, _NO_KNOWLEDGE, Circumstances()), root):
         one = replace(one, message=finding(rule, "warning", root, f"{where}, {one.message}").message)
         yield one if one.rule == "field-added" else replace(one, rule=rule, severity="warning", advice=ADVICE[rule])
+
+
+def _phase(response: Json) -> str | None:
+    """How far a job has come. Google's long-running operations say it with `done`."""
+    if "operations/" in (string_at(response, "name") or ""):
+        return "done" if response.get("done") else "running"
+    return string_at(response, "status") or string_at(response, "state") or string_at(response, "metadata", "state")
 
 
 def _speaks(view: View) -> bool:

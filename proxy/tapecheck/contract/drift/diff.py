@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from tapecheck.contract.drift import answers, streams
 from tapecheck.contract.drift.differences import differences
 from tapecheck.contract.drift.evidence import Evidence
-from tapecheck.contract.drift.fields import Verdict, judge, worded
+from tapecheck.contract.drift.fields import Circumstances, Verdict, judge, worded
 from tapecheck.contract.drift.notices import notices
 from tapecheck.contract.drift.rules import finding
 from tapecheck.contract.drift.shape import Node, shape_of
+from tapecheck.dialects.anatomy import Anatomy
 from tapecheck.dialects.view import View
 from tapecheck.model.finding import SEVERITIES, Finding, reaches
 from tapecheck.model.interaction import header
@@ -73,28 +73,27 @@ def _form_of(view: View) -> tuple[str, str]:
 
 def _content(recorded: View, live: View, evidence: Evidence) -> list[Finding]:
     anatomy, is_stream = recorded.dialect.anatomy, recorded.interaction.response.body.is_stream
+    root = "$.events" if is_stream else "$.response"
     was, now = shape_of(recorded).root, shape_of(live).root
     changes = differences(was, now, anatomy, evidence.around(recorded), stream=is_stream)
-    given = answers.circumstances(recorded, live, now)
     if live.error:  # a stream may fail at any point
-        given = replace(given, cut=True, excused=True, speechless=False)
+        return worded(judge(changes, anatomy, Circumstances(cut=is_stream, excused=is_stream)), root)
+    given = answers.circumstances(recorded, live, now)
     verdicts = judge(changes, anatomy, given)
 
     framing: list[Finding] = []
-    if is_stream and not live.error:
+    if is_stream:
         before, after = streams.Frame(recorded), streams.Frame(live)
         ending = streams.lost_ending(before, after)
         if not any(_explains_the_frame(verdict, anatomy.end_mark, bool(ending)) for verdict in verdicts):
+            if ending and live.answer.finish is None:  # all else that is missing follows from the early end
+                return [ending, *worded(judge(changes, anatomy, Circumstances(cut=True, excused=True)), root)]
             framing = [ending] if ending else list(streams.frame_findings(before, after))
-            if ending:
-                verdicts = judge(changes, anatomy, replace(given, cut=True, speechless=False))
         framing += streams.bare_chunks(was, now, anatomy)
 
-    found = framing + worded(verdicts, "$.events" if is_stream else "$.response")
-    if not live.error:
-        found += answers.finish_changed(recorded, live)
-        if not reaches(found):
-            found += [*answers.nothing_said(recorded, live, given), *answers.inner_json(recorded, live)]
+    found = [*framing, *worded(verdicts, root), *answers.finish_changed(recorded, live)]
+    if not any(_breaks_the_answer(verdict, anatomy) for verdict in verdicts):
+        found += [*answers.nothing_said(recorded, live, given, verdicts), *answers.inner_json(recorded, live)]
     return found
 
 
@@ -105,7 +104,15 @@ def _explains_the_frame(verdict: Verdict, end_mark: str, ending_is_lost: bool) -
         return False
     if one.node.place.rpartition(".")[2] == end_mark:
         return ending_is_lost and (one.always or verdict.rule not in ("field-removed", "essential-empty"))
-    return one.spot.event is None and (one.is_tag or one.node.place in ("$", "$.type", "$.event_type"))
+    return one.spot.event is None and one.node.place in ("$", "$.type", "$.event_type")
+
+
+def _breaks_the_answer(verdict: Verdict, anatomy: Anatomy) -> bool:
+    """Then the text and the tool calls cannot be read, and what seems wrong with them has the same cause."""
+    one = verdict.difference
+    place = one.node.place
+    holds_it = place in anatomy.answer or (place in anatomy.essential and "usage" not in place.lower())
+    return verdict.severity == "breaking" and (holds_it or one.is_tag or bool(one.kinds) or place == "$")
 
 
 def _outline(view: View) -> object:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from typing import Literal
 
 from tapecheck.contract.drift.evidence import Witnesses
 from tapecheck.contract.drift.shape import Kind, Node
+from tapecheck.contract.values import is_wholly_redacted
 from tapecheck.dialects.anatomy import Anatomy
 from tapecheck.model.paths import step
 from tapecheck.wire.exact_json import to_text
@@ -21,12 +23,17 @@ class Spot:
     """Where the walk is."""
 
     path: str = ""  # below the body or the event
+    general: str = ""  # the same with a wildcard for each choice of a kind
     event: str | None = None  # the event's kind
     event_selector: str = "[*]"
     in_chunks: bool = False  # like chunks share one answer out among them, so that none need have every field
+    parent: str = ""  # the path one step up
 
     def at(self, more: str) -> Spot:
-        return Spot(self.path + more, self.event, self.event_selector, self.in_chunks)
+        general = "[*]" if more.startswith("[?") else more
+        return Spot(
+            self.path + more, self.general + general, self.event, self.event_selector, self.in_chunks, self.path
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,14 +95,15 @@ class _Walk:
     def _may_be_either(self, was: Node, now: Node) -> bool:
         if was.place in self.anatomy.text_or_blocks and was.value_types | now.value_types == {"string", "array"}:
             return any(tag != "text" for node in (was, now) if node.items for tag in node.items.kinds)
-        return was.place in self.anatomy.any_type
+        # A rule of redaction may be newer than the recording, and makes a string of anything.
+        return was.place in self.anatomy.any_type or (now.types == {"string"} and is_wholly_redacted(now.sample))
 
     def _kind(self, was: Node, now: Node, tag: str | None, spot: Spot, others: Witnesses[Node], listed: bool) -> None:
         new, old = now.kinds[tag], was.kinds.get(tag)
         here = spot.at("[*]") if listed else spot
         if old is not None:
             if was is self.events:
-                here = Spot("", tag, selector(old.tag_key, tag), in_chunks=tag is None)
+                here = Spot("", "", tag, selector(old.tag_key, tag), in_chunks=tag is None)
             elif listed:
                 here = spot.at(selector(old.tag_key, tag))
             self._fields(old, new, here, others.at(lambda node: node.kinds.get(tag)))
@@ -108,18 +116,16 @@ class _Walk:
         elif None in was.kinds and was is not self.events:
             self._fields(was.kinds[None], new, here, Witnesses())  # the tag is a new field, and no more than that
         elif tag is None or tag not in self.anatomy.kinds:
-            earlier = self._earlier_name(was, now, new)
+            earlier = self._earlier_name(was, now, tag) if tag else None
             seen = others.saw(lambda node: tag in node.kinds, lambda node: tag not in node.kinds)
             names = (earlier, tag or "") if earlier else (tag or "",)
             self.found.append(Difference("kind renamed" if earlier else "new kind", here, was, now, seen, kinds=names))
 
-    def _earlier_name(self, was: Node, now: Node, new: Kind) -> str | None:
+    def _earlier_name(self, was: Node, now: Node, tag: str) -> str | None:
         """A well-known kind that is gone, and had just the members that an unknown one has."""
-        for tag in self.anatomy.named_kinds:
-            old = was.kinds.get(tag)
-            if old and tag not in now.kinds and old.fields.keys() == new.fields.keys():
-                return tag
-        return None
+        gone = [name for name in self.anatomy.named_kinds if name in was.kinds and name not in now.kinds]
+        alike = [name for name in gone if was.kinds[name].fields.keys() == now.kinds[tag].fields.keys()]
+        return next(iter(get_close_matches(tag[:100], alike, 1, cutoff=0)), None)
 
     def _fields(self, old: Kind, new: Kind, spot: Spot, others: Witnesses[Kind]) -> None:
         for key in old.fields:
@@ -164,4 +170,4 @@ def _untagged_likeness(was: Node, new: Kind) -> Kind | None:
     """The recorded kind that objects without a tag would be, had they kept it."""
     alike = [old for old in was.kinds.values() if old.fields.keys() - {old.tag_key} <= new.fields.keys()]
     best = max(alike, key=lambda old: len(old.fields), default=None)
-    return best if best and len(best.fields) > 1 else None
+    return best if best and (len(best.fields) > 1 or best.tag_key in new.fields) else None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from tapecheck.contract.drift.differences import Difference, Spot
+from tapecheck.contract.drift.differences import Difference
 from tapecheck.contract.drift.moves import Move, moves
 from tapecheck.contract.drift.rules import finding
 from tapecheck.contract.drift.shape import Node, sketch
@@ -20,6 +20,7 @@ class Circumstances:
     """What else is known of the live answer, and explains or worsens a loss."""
 
     speechless: bool = False  # it has neither text nor a tool call
+    answer_lost: bool = False  # and nothing shows that the model chose so, as an empty text would
     excused: bool = False  # it was refused, or ran out of tokens while reasoning
     cut: bool = False  # its stream ends early
     other_phase: bool = False  # it is a job with another status, such as queued for completed
@@ -37,12 +38,12 @@ def judge(found: list[Difference], anatomy: Anatomy, given: Circumstances) -> li
     verdicts = {one: _verdict(one, anatomy, given) for one in found}
     new = [one for one in found if one.what == "new"]
     gone = [one for one in found if one.what == "gone" and one.node.value_types]
-    missed = [one for one in gone if (verdict := verdicts[one]) and verdict.severity != "info"]
+    missed = [one for one in gone if (verdict := verdicts[one]) and verdict.severity == "breaking"]
     paired = moves(missed, [one for one in new if one.node.place not in anatomy.answer], sure=True)
     # A field that comes and goes is not missed, until one that nobody has seen takes its place under a near name.
     used = {move.source for move in paired.values()}
     unseen = [one for one in new if one not in used and not one.varies and one.node.place not in anatomy.known]
-    paired |= moves([one for one in gone if not verdicts[one] and one.node.filled], unseen, sure=False)
+    paired |= moves([one for one in gone if one not in paired and one.node.filled], unseen, sure=False)
     for lost, move in paired.items():
         verdicts[lost] = Verdict(lost, "field-renamed" if move.is_rename else "field-moved", "breaking", move)
         verdicts[move.source] = None
@@ -76,7 +77,7 @@ def _loss(one: Difference, anatomy: Anatomy, given: Circumstances) -> Verdict | 
     holds_the_answer = was.place in anatomy.answer or any(node.place in anatomy.answer for node in was.below())
     if (given.cut and not one.always) or (given.excused and (holds_the_answer or one.what == "emptied")):
         return None
-    is_missed = given.speechless and was.place in anatomy.answer and was.filled > 0
+    is_missed = given.answer_lost and was.place in anatomy.answer and was.filled > 0
     is_essential = bool(was.value_types) and (one.is_tag or is_missed or was.place in anatomy.essential)
     if one.what == "emptied":
         return (
@@ -86,8 +87,10 @@ def _loss(one: Difference, anatomy: Anatomy, given: Circumstances) -> Verdict | 
         )
     if is_essential:
         return Verdict(one, "essential-empty" if one.what == "null" else "field-removed", "breaking")
-    if one.varies or _is_ordinary(was, anatomy):
+    if one.varies:
         return None
+    if _is_ordinary(was, anatomy):
+        return Verdict(one, "field-removed", "warning") if one.what == "gone" and _is_zero(was) else None
     if one.what == "null":
         return Verdict(one, "nullability-changed", "warning")
     if not was.filled:
@@ -95,6 +98,12 @@ def _loss(one: Difference, anatomy: Anatomy, given: Circumstances) -> Verdict | 
     # One recorded item is no proof that every item has the field.
     is_proven = one.what == "gone" or (was.count > 1 and was.filled == was.count)
     return Verdict(one, "field-removed", "breaking" if is_proven else "warning")
+
+
+def _is_zero(was: Node) -> bool:
+    """Counts come and go because servers leave out zeros. One that sent a zero did not."""
+    samples = [node.sample for node in (was, *was.below()) if node.sample is not None]
+    return bool(samples) and all(sample == 0 and sample is not False for sample in samples)
 
 
 def _is_never_empty(was: Node, anatomy: Anatomy, given: Circumstances) -> bool:
@@ -105,11 +114,11 @@ def _is_never_empty(was: Node, anatomy: Anatomy, given: Circumstances) -> bool:
 
 
 def worded(verdicts: list[Verdict], root: str) -> list[Finding]:
-    """The same change in several kinds of event is one finding."""
+    """The same change in several kinds of event or item is one finding."""
     causes: dict[object, list[Verdict]] = {}
     for verdict in verdicts:
         one = verdict.difference
-        key = verdict.rule, verdict.severity, one.spot.path, one.kinds, verdict.move and verdict.move.path
+        key = verdict.rule, verdict.severity, one.spot.general, one.kinds, verdict.move and verdict.move.node.place
         causes.setdefault(key, []).append(verdict)
     worst_first = sorted(causes.values(), key=lambda same: same[0].severity != "breaking")
     return [_finding(same, root) for same in worst_first[:_MOST]]
@@ -119,13 +128,16 @@ def _finding(same: list[Verdict], root: str) -> Finding:
     verdict = same[0]
     one, spot = verdict.difference, verdict.difference.spot
     if len({other.difference.spot.event for other in same}) > 1:
-        spot = Spot(spot.path)
+        spot = replace(spot, event=None, event_selector="[*]")
+    if len({other.difference.spot.path for other in same}) > 1:
+        spot = replace(spot, path=spot.general)
     start = root + spot.event_selector if root == "$.events" else root
     name = _name(spot.path) or {"$.events": "an event", "$.response": "the body"}.get(root, root)
     recorded, live = (sketch(node) if node else "absent" for node in (one.was, one.now))
     if move := verdict.move:
-        news = f"{name} is now {'called ' if move.is_rename else 'at '}{_name(move.path)}"
-        recorded, live = f"{name}: {recorded}", f"{_name(move.path)}: {sketch(move.node)}"
+        target = _name(move.spot.path if spot.path == one.spot.path else move.spot.general)
+        news = f"{name} is {'renamed' if move.is_rename else 'moved'} to {target}"
+        recorded, live = f"{name}: {recorded}", f"{target}: {sketch(move.node)}"
     elif one.kinds:
         what = "event" if root == "$.events" and not spot.path else name
         before, after = one.kinds[0], one.kinds[-1] or "one without a type"

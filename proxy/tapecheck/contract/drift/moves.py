@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tapecheck.contract.drift.differences import Difference
+from tapecheck.contract.drift.differences import Difference, Spot
 from tapecheck.contract.drift.shape import Node
 from tapecheck.model.paths import step
 
@@ -17,28 +17,26 @@ _ENOUGH = 0.5
 
 @dataclass(frozen=True, slots=True)
 class Move:
-    path: str  # where the field is now, below the body or the event
+    spot: Spot  # where the field is now
     node: Node
     source: Difference  # the new field that it is, or is inside
     is_rename: bool
 
 
 def moves(gone: list[Difference], new: list[Difference], *, sure: bool) -> dict[Difference, Move]:
-    """Unless it is `sure` that the fields should be there, only a near name in the same object counts."""
-    targets = [(one, path, node) for one in new[:_MOST] for path, node in _within(one.spot.path, one.node)][
-        : 10 * _MOST
-    ]
+    """Unless it is `sure` that the fields should be there, only their names count."""
+    targets = [(one, spot, node) for one in new[:_MOST] for spot, node in _within(one.spot, one.node)][: 10 * _MOST]
     scored = []
     for lost in gone[:_MOST]:
-        for source, path, node in targets:
+        for source, spot, node in targets:
             if source.spot.event != lost.spot.event:
                 continue
-            beside = node is source.node and _parent(node) == _parent(lost.node)
-            score = _likeness(lost.node, node, beside) if sure else _near_name(lost.node, node) * beside
+            beside = node is source.node and _parent(source) == _parent(lost)
+            score = _likeness(lost.node, node, beside) if sure else _sameness(lost.node, node, beside)
             if sure and beside and _is_only(lost, gone) and _is_only(source, new) and node.types == lost.node.types:
                 score += _ENOUGH if lost.node.sample is None else _ENOUGH / 2
             if score >= _ENOUGH:
-                scored.append((score + beside / 10, lost, Move(path, node, source, beside)))
+                scored.append((score + beside / 10, lost, Move(spot, node, source, beside)))
     paired: dict[Difference, Move] = {}
     taken: set[Node] = set()
     for _, lost, move in sorted(scored, key=lambda entry: -entry[0]):
@@ -48,12 +46,12 @@ def moves(gone: list[Difference], new: list[Difference], *, sure: bool) -> dict[
     return paired
 
 
-def _within(path: str, node: Node, depth: int = 3) -> Iterator[tuple[str, Node]]:
-    yield path, node
-    holder, path = (node.items, f"{path}[*]") if node.items else (node, path)
+def _within(spot: Spot, node: Node, depth: int = 3) -> Iterator[tuple[Spot, Node]]:
+    yield spot, node
+    holder, spot = (node.items, spot.at("[*]")) if node.items else (node, spot)
     for kind in holder.kinds.values() if depth else ():
         for key, child in kind.fields.items():
-            yield from _within(path + step(key), child, depth - 1)
+            yield from _within(spot.at(step(key)), child, depth - 1)
 
 
 def _likeness(was: Node, now: Node, beside: bool) -> float:
@@ -69,6 +67,11 @@ def _likeness(was: Node, now: Node, beside: bool) -> float:
     return max(names, _near_name(was, now)) + members + _ENOUGH * same_value
 
 
+def _sameness(was: Node, now: Node, beside: bool) -> float:
+    """A short name such as `text` stands in many objects, so it proves no move."""
+    return _near_name(was, now) if beside or (len(_words(was)) > 1 and _words(was) == _words(now)) else 0
+
+
 def _near_name(was: Node, now: Node) -> float:
     """One name is the other in another style, or with a word more."""
     old, new = _words(was), _words(now)
@@ -76,14 +79,11 @@ def _near_name(was: Node, now: Node) -> float:
 
 
 def _is_only(one: Difference, among: list[Difference]) -> bool:
-    return (
-        sum(other.spot.event == one.spot.event and _parent(other.node) == _parent(one.node) for other in among[:_MOST])
-        == 1
-    )
+    return sum(_parent(other) == _parent(one) for other in among[:_MOST]) == 1
 
 
-def _parent(node: Node) -> str:
-    return node.place.rpartition(".")[0]
+def _parent(one: Difference) -> tuple[str | None, str]:
+    return one.spot.event, one.spot.parent
 
 
 def _words(node: Node) -> set[str]:

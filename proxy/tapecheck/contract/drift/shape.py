@@ -22,8 +22,8 @@ _TYPES = {
 }
 _NUMBERS = {int, float, Spelled}
 # No API names a field like this: it is a number, a date, an id, a file's name or a phrase.
-_KEY_IS_DATA = re.compile(r"^[\d-]|[\s/:]|\d{4}|(\d[A-Za-z]{1,8}){3}")
-_LONGEST_PLACE = 160
+_KEY_IS_DATA = re.compile(r"^[\d/-]|[\s:]|/[^/]{0,40}[\d.]|\d{4}|(\d[A-Za-z]{1,8}){3}")
+_DEEPEST = 48  # what lies deeper is data, and would take the walks past Python's recursion limit
 
 
 class Tally:
@@ -56,18 +56,31 @@ class Kind(Tally):
 class Node(Tally):
     """All values at one place."""
 
-    __slots__ = ("filled", "is_map", "is_opaque", "is_tagged", "items", "kinds", "longest", "place", "sample", "types")
+    __slots__ = (
+        "depth",
+        "filled",
+        "is_map",
+        "is_opaque",
+        "is_tagged",
+        "items",
+        "kinds",
+        "longest",
+        "place",
+        "sample",
+        "types",
+    )
 
-    def __init__(self, place: str, anatomy: Anatomy, *, repeats: bool) -> None:
+    def __init__(self, place: str, anatomy: Anatomy, depth: int = 0, *, repeats: bool) -> None:
         super().__init__()
-        self.place = place[-_LONGEST_PLACE:]
+        self.place = place
+        self.depth = depth
         self.types: set[str] = set()
         self.filled = 0  # instances that held data: not null, not empty, and not made of such alone
         self.sample: Json = None  # the last scalar, by which a renamed field may be known again
         self.kinds: dict[str | None, Kind] = {}
         self.items: Node | None = None  # of arrays, and of objects whose keys are data
         self.longest = 0
-        self.is_opaque = self.place in anatomy.opaque
+        self.is_opaque = depth >= _DEEPEST or self.place in anatomy.opaque
         self.is_map = self.place in anatomy.maps
         self.is_tagged = repeats and self.place not in anatomy.untagged
 
@@ -135,7 +148,7 @@ class Shape:
         if not items:
             return False
         if node.items is None:
-            node.items = Node(place, self.anatomy, repeats=True)
+            node.items = Node(place, self.anatomy, node.depth + 1, repeats=True)
         node.longest = max(node.longest, len(items))
         if type(items[0]) in _NUMBERS and _NUMBERS.issuperset(map(type, items)):
             items = items[:1]  # an embedding has thousands
@@ -153,7 +166,9 @@ class Shape:
                 if _KEY_IS_DATA.search(key):
                     entries.append(member)
                     continue
-                child = kind.fields[key] = Node(f"{node.place}.{key}", self.anatomy, repeats=repeats)
+                child = kind.fields[key] = Node(
+                    f"{node.place}.{key[:80]}", self.anatomy, node.depth + 1, repeats=repeats
+                )
             filled |= self._add(child, member, repeats)
         return self._add_items(node, entries, f"{node.place}.*") or filled
 

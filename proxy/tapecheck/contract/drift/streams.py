@@ -23,7 +23,12 @@ class Frame:
         self.kinds = [kind for kind, _ in named if kind not in view.dialect.anatomy.fillers]
         self.counts = Counter(self.kinds)
         self.examples = dict(named)
-        self.is_marked_as_ended = any(view.dialect.closes(event) for kind, event in named if kind != "[DONE]")
+        self.has_ended = view.answer.finish is not None or any(map(view.dialect.closes, events))
+
+    def closes(self, opener: str, closer: str) -> bool:
+        is_run = (opener, closer) in self.view.dialect.anatomy.runs
+        needed = min(self.counts[opener], 1) if is_run else self.counts[opener]
+        return self.counts[closer] >= needed
 
     def path_to(self, kind: str) -> str:
         return "$.events" + selector(*tag_of(self.examples[kind].data)).removeprefix("[*]")
@@ -41,7 +46,7 @@ def lost_ending(was: Frame, now: Frame) -> Finding | None:
         if had and not any(now.counts[kind] for kind in group.split("|")):
             message = f"the stream no longer ends with {had[0]}"
             return finding("closing-event-lost", "breaking", was.path_to(had[0]), message, had[0], _last_of(now))
-    if anatomy.end_mark and was.is_marked_as_ended and not now.is_marked_as_ended:
+    if anatomy.end_mark and was.has_ended and not now.has_ended:
         message = f"no event marks the end of the stream with {anatomy.end_mark}"
         return finding("closing-event-lost", "breaking", "$.events", message, anatomy.end_mark, "absent")
     return None
@@ -59,9 +64,10 @@ def frame_findings(was: Frame, now: Frame) -> Iterator[Finding]:
             yield finding(
                 "event-lost", "breaking", was.path_to(kind), f"the event {kind} no longer comes", kind, "absent"
             )
-    for opener, closer in anatomy.brackets:
-        is_unclosed = now.counts[closer] < now.counts[opener] and now.view.answer.finish != "length"
-        if is_unclosed and 0 < was.counts[opener] <= was.counts[closer]:
+    # An answer that is cut off or refused may leave its last part open.
+    is_whole = now.view.answer.finish in ("stop", "tool_calls", was.view.answer.finish)
+    for opener, closer in (*anatomy.brackets, *anatomy.runs) if is_whole else ():
+        if was.counts[opener] and was.closes(opener, closer) and not now.closes(opener, closer):
             message = f"{opener} is no longer closed by {closer}"
             yield finding("closing-event-lost", "breaking", was.path_to(closer), message, closer, "absent")
     usual = set(_out_of_order(was, was))
