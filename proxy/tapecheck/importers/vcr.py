@@ -49,4 +49,6 @@ def _message(side: dict[str, Any]) -> Message:
         body = from_base64(member(body, "base64_string", str)) if "base64_string" in body else body.get("string")
     elif isinstance(body, dict) and "urlencoded" in headers.get("content-type", ""):  # aiohttp's `data=`
         body = urlencode(body, doseq=True)
+    elif isinstance(body, dict | list):  # aiohttp's `json=`, stored before the header is added
+        headers.setdefault("content-type", "application/json")
     return Message(headers, bytes_of(body))
