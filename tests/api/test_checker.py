@@ -6,6 +6,7 @@ import sys
 
 import anthropic
 import openai
+import pydantic
 import pytest
 from google.genai import types as genai
 from hypothesis import given, settings
@@ -127,6 +128,15 @@ def test_the_arguments_of_googles_sdk(load):
     for given_config in (config, {"top_k": 1}):
         request = {"model": "gemini-2.5-flash", "contents": triage.TICKET, "config": given_config}
         assert checker.check(request, SAMPLES["gemini"].value(triage.text())).ok
+
+
+def test_the_defaults_of_an_object_in_a_request_count_as_sent(load):
+    class Noul(pydantic.BaseModel):
+        type: str = "noul"
+
+    request = TYPESAFE.request()
+    request["questions"]["angry"] = Noul()
+    assert load("").check(request, TYPESAFE.value()).ok
 
 
 def test_raw_bodies(load):

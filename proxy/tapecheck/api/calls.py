@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import AsyncIterable, Iterable, Mapping
+from collections.abc import AsyncIterable, Callable, Iterable, Mapping
 from urllib.parse import urlsplit
 
 import orjson
@@ -32,20 +32,23 @@ _BY_ANSWER_KEY = {
     "interaction": _INTERACTIONS,
 }
 _BY_ANSWER_TYPE = {"message": _ANTHROPIC, "message_start": _ANTHROPIC, "message-start": _COHERE}
+# The paths that name the model also have another ending for a stream.
 _STREAMED = {_GEMINI: _GEMINI.replace(":generate", ":streamGenerate"), _BEDROCK: f"{_BEDROCK}-stream"}
+_WHOLE = (dict, list, tuple, BaseModel, Mapping)  # other iterables are streams, which reading would use up
 _BESIDE_GENERATION_CONFIG = ("systemInstruction", "tools", "toolConfig", "safetySettings", "cachedContent")
 
 
 def view_of(request: object, response: object, path: str | None, status: int) -> View:
-    sent, answer = _body(request), _body(response)
+    sent, answer = _body(request, _as_sent), _body(response, _as_received)
     if answer.form == "json" and _is_events(answer.content):
         answer = Body("sse", [Event(item) for item in answer.content])
     asked = sent.value
     if path is None:
         first = next((event.data for event in answer.events), None) if answer.is_stream else answer.value
-        usual = _usual_path(object_at(asked), object_at(first))
-        path = _STREAMED.get(usual, usual) if answer.is_stream else usual
-        path = path.format(model=string_at(asked, "model") or string_at(asked, "modelId") or "unknown")
+        path = _usual_path(object_at(asked), object_at(first))
+        if path in _STREAMED:
+            model = string_at(asked, "model") or string_at(asked, "modelId") or "unknown"
+            path = (_STREAMED[path] if answer.is_stream else path).format(model=model.removeprefix("models/"))
     else:
         path = urlsplit(path).path
     if isinstance(asked, dict) and "contents" in asked:
@@ -53,24 +56,30 @@ def view_of(request: object, response: object, path: str | None, status: int) ->
     return View(Interaction(Request("POST", path, body=sent), Response(status, body=answer)))
 
 
-def _body(given: object) -> Body:
+def _body(given: object, plain: Callable[[object], Json]) -> Body:
     if isinstance(given, str | bytes):
         try:
             return decode(given.encode(errors="replace") if isinstance(given, str) else given)
         except BodyError:
             return Body()
-    if isinstance(given, Iterable | AsyncIterable) and not isinstance(given, dict | list | tuple | Mapping | BaseModel):
+    if not isinstance(given, _WHOLE) and isinstance(given, Iterable | AsyncIterable):
         raise TypeError("give a stream as the list of its events, once the app has read them")
     try:
-        return Body("json", orjson.loads(orjson.dumps(given, _plain, orjson.OPT_NON_STR_KEYS)))
+        return Body("json", orjson.loads(orjson.dumps(given, plain, orjson.OPT_NON_STR_KEYS)))
     except TypeError:  # a huge integer, or half a surrogate pair
         try:
-            return _body(json.dumps(given, default=_plain, skipkeys=True))
+            return _body(json.dumps(given, default=plain, skipkeys=True), plain)
         except (TypeError, ValueError, RecursionError):
             return Body()
 
 
-def _plain(value: object) -> Json:
+def _as_sent(value: object) -> Json:
+    if isinstance(value, BaseModel):  # its defaults are sent too, such as the type of a question
+        return value.model_dump(by_alias=True, exclude_none=True, warnings=False)
+    return _as_received(value)
+
+
+def _as_received(value: object) -> Json:
     if isinstance(value, BaseModel):
         # Fields that the provider left out must stay absent, and ones of a wrong type must come through as they are.
         return value.model_dump(by_alias=True, exclude_unset=True, warnings=False)
