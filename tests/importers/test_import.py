@@ -142,6 +142,7 @@ def test_secrets_reach_neither_cassette_nor_output(project):
     ("entry", "reason"),
     [
         (har_entry(status=101), "WebSocket"),
+        (har_entry(method="POST."), "its method"),
         (har_entry(status=0), "no HTTP status"),
         (har_entry({"size": 90}), "without the answer's body"),
         (har_entry(postData=None, bodySize=9), "without the request's body"),
@@ -161,7 +162,8 @@ def test_a_call_that_cannot_be_converted_is_named_and_the_rest_is_kept(project, 
 @pytest.mark.parametrize(
     ("content", "reason"),
     [
-        (b"", "no vcrpy, Ruby VCR or HAR"),
+        (b"\n", "is empty"),
+        (b"a: 1", "no vcrpy, Ruby VCR or HAR"),
         (b"interactions: []", "no calls"),
         (b'{"log": ', "not valid JSON"),
         (b"interactions:\n<<<<<<< HEAD\n- a: 1\n=======", "not valid YAML"),

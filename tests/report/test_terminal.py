@@ -98,6 +98,19 @@ def test_foreign_text_stays_text(text):
     assert not re.search(r"##\w*\[", printed)
 
 
+def test_one_edit_that_makes_many_tests_miss_is_one_finding(project, provider):
+    with serving("record", provider) as proxy:
+        for name in "abc":
+            proxy.send(ask(name, system="Be brief."), cassette=name)
+    with serving("replay") as proxy:
+        for name in "abc":
+            proxy.send(ask(name, system="Be brief. "), cassette=name)
+    text = summary(proxy.report)
+    assert text.count("BREAKING") == 1
+    assert "for example, no recording" in text
+    assert "recorded: `Be brief.`\n    sent:     `Be brief. `\n" in text
+
+
 def test_colour_changes_nothing_else():
     run = report(entry("a", RENAMED, ADDED))
     assert summary(run, color=True) != summary(run)

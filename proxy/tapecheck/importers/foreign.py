@@ -50,7 +50,7 @@ def member(parent: Any, key: str, kind: type[T], default: T | None = None) -> T:
 
 def method_of(request: Any) -> str:
     method = member(request, "method", str).removeprefix(":").upper()  # Ruby's symbols start with a colon
-    if not _TOKEN.fullmatch(method) or method == "CONNECT":
+    if not re.fullmatch("[A-Z_-]+", method) or method == "CONNECT":
         raise ValueError("its method is not one that tapecheck serves")
     return method
 

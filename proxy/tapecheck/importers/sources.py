@@ -65,6 +65,8 @@ def _document(path: Path) -> Any:
         raise ValueError(f"cannot read it: {error.strerror}") from None
     except UnicodeDecodeError:
         raise ValueError("it is not UTF-8 text; save it as UTF-8") from None
+    if not text.strip():
+        raise ValueError("it is empty")
     if not text.lstrip().startswith("{"):
         return safe_yaml.load(text)
     try:

@@ -34,6 +34,7 @@ class Cause:
 
     finding: Finding
     entries: list[Entry] = field(default_factory=list)
+    is_example: bool = False  # the other calls missed in the same way, but name other recordings
 
     @property
     def kind(self) -> Kind:
@@ -51,17 +52,9 @@ class Cause:
 
     @property
     def parts(self) -> list[str | Difference]:
-        """The message. That of a miss is one line on the wire only, since SDKs would print a line break escaped."""
-        if self.finding.rule != MISS:
-            return [self.finding.message]
-        pieces: list[str] = []
-        for piece in self.finding.message.split(" | "):
-            if pieces and _DIFFERENCE_START.match(pieces[-1]) and not _DIFFERENCE.fullmatch(pieces[-1]):
-                pieces[-1] += f" | {piece}"  # the bar was inside a value, such as a table in a prompt
-            else:
-                pieces.append(piece)
-        matches = [(piece, _DIFFERENCE.fullmatch(piece)) for piece in pieces]
-        return [Difference(*found.groups("(nothing)")) if found else piece for piece, found in matches]
+        """The message, in pieces to lay out."""
+        first, *rest = parts_of(self.finding)
+        return [f"for example, {first}" if self.is_example else first, *rest]
 
     @property
     def advice(self) -> list[str]:
@@ -86,10 +79,15 @@ class Headline:
 
 def causes_of(report: Report) -> list[Cause]:
     """Worst first, and then the most widespread."""
-    causes: dict[tuple[str, ...], Cause] = {}
+    causes: dict[tuple[object, ...], Cause] = {}
 
     def cause_of(finding: Finding) -> Cause:
-        return causes.setdefault((finding.rule, finding.severity, finding.path, finding.message), Cause(finding))
+        # One edited system prompt makes every test miss, each in its own cassette.
+        differences = [part for part in parts_of(finding) if isinstance(part, Difference)]
+        what = (*differences, finding.advice) if differences else finding.message
+        cause = causes.setdefault((finding.rule, finding.severity, finding.path, what), Cause(finding))
+        cause.is_example |= cause.finding.message != finding.message
+        return cause
 
     for finding in report.findings:
         cause_of(finding)
@@ -100,6 +98,29 @@ def causes_of(report: Report) -> list[Cause]:
                 entries.append(entry)
     order = get_args(Kind)
     return sorted(causes.values(), key=lambda cause: (order.index(cause.kind), bool(cause.entries), -cause.calls))
+
+
+def parts_of(finding: Finding) -> list[str | Difference]:
+    """The message of a miss is one line on the wire only, since SDKs would print a line break escaped."""
+    if finding.rule != MISS:
+        return [finding.message]
+    first, *rest = finding.message.split(" | ")
+    pieces: list[str] = []
+    for piece in rest:
+        if pieces and _DIFFERENCE_START.match(pieces[-1]) and not _DIFFERENCE.fullmatch(pieces[-1]):
+            pieces[-1] += f" | {piece}"  # the bar was inside a value, such as a table in a prompt
+        else:
+            pieces.append(piece)
+    return [first, *(_difference(piece) or piece for piece in pieces)]
+
+
+def _difference(piece: str) -> Difference | None:
+    if not (found := _DIFFERENCE.fullmatch(piece)):
+        return None
+    path, *values = found.groups()
+    # Quotes stay where a value is empty or ends in spaces, which would not show without them.
+    is_plain = all(value is None or (value and value == value.strip()) for value in values)
+    return Difference(path, *("(nothing)" if v is None else v if is_plain else f"`{v}`" for v in values))
 
 
 def place(entry: Entry) -> str:
@@ -147,7 +168,8 @@ def headline(report: Report, causes: list[Cause]) -> Headline:
 
 
 def _failure(report: Report, causes: list[Cause], calls: Counter[str]) -> str:
-    failing = [cause for cause in causes if cause.kind != "unchecked" and reaches([cause.finding], report.fail_on)]
+    at_the_bar = [cause for cause in causes if reaches([cause.finding], report.fail_on)]
+    failing = [cause for cause in at_the_bar if cause.kind != "unchecked"] or at_the_bar
     share = f"{calls['breaking']:,} of {counted(calls.total(), 'call')}"
     if failing and calls["breaking"] and all(cause.finding.rule == MISS for cause in failing):
         return f"{share} could not be replayed"
