@@ -120,7 +120,7 @@ class Dialect:
 
 def finish_of(reason: Json, meanings: Mapping[str, Finish], calls: tuple[ToolCall, ...] = ()) -> Finish | None:
     """Several providers end a turn of tool calls with their ordinary reason."""
-    if not reason or not isinstance(reason, str):
+    if not reason or not isinstance(reason, str) or reason in ("queued", "in_progress"):
         return None
     finish = meanings.get(reason, "other")
     return "tool_calls" if finish == "stop" and calls else finish

@@ -45,8 +45,8 @@ class Chat(Dialect):
         optional=OPTIONAL
         + """message.*reasoning* delta.*reasoning* reasoning_details.* refusal service_tier system_fingerprint
         usage.*_details audio_tokens image_tokens video_tokens text_tokens *_prediction_tokens cache_*_tokens
-        reasoning_tokens content_filter_result*.* extra_content obfuscation executed_tools delta.channel
-        native_finish_reason stop_reason search_results $.p""",
+        reasoning_tokens content_filter_results.* content_filter_result.* extra_content obfuscation
+        executed_tools delta.channel native_finish_reason stop_reason search_results $.p""",
         never_empty=Names("choices"),
         answer=Names("message.content delta.content tool_calls function_call"),
         media=Names("audio.data audio.transcript images"),

@@ -28,8 +28,9 @@ class Responses(Dialect):
             item.arguments $.delta $.arguments $.part part.text $.output_index $.usage response.usage
             usage.input_tokens usage.output_tokens usage.total_tokens"""),
         optional=OPTIONAL
-        + """namespace defer_loading server_side_tool_usage_details encrypted_content obfuscation phase
-        incomplete_details completed_at action.* output.results item.results output.outputs item.outputs""",
+        + """namespace defer_loading server_side_tool_usage_details content_filter_results.* encrypted_content
+        obfuscation phase incomplete_details completed_at action.* output.results item.results output.outputs
+        item.outputs""",
         never_empty=Names("$.output response.output"),
         media=Names("output.result item.result output.action item.action output.operation output.server_label"),
         opaque=Names("tools tool_choice text.format metadata prompt instructions attributes input_schema"),

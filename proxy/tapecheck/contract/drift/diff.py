@@ -77,7 +77,7 @@ def _content(recorded: View, live: View, evidence: Evidence) -> list[Finding]:
     was, now = shape_of(recorded).root, shape_of(live).root
     changes = differences(was, now, anatomy, evidence.around(recorded), stream=is_stream)
     if live.error:  # a stream may fail at any point
-        return worded(judge(changes, anatomy, Circumstances(cut=is_stream, excused=is_stream)), root)
+        return worded(judge(changes, anatomy, Circumstances(cut=is_stream)), root)
     given = answers.circumstances(recorded, live, now)
     verdicts = judge(changes, anatomy, given)
 
@@ -102,7 +102,7 @@ def _explains_the_frame(verdict: Verdict, end_mark: str, ending_is_lost: bool) -
     one = verdict.difference
     if verdict.severity != "breaking":
         return False
-    if one.node.place.rpartition(".")[2] == end_mark:
+    if end_mark and any(node.place.endswith(f".{end_mark}") for node in (one.node, *one.node.below())):
         return ending_is_lost and (one.always or verdict.rule not in ("field-removed", "essential-empty"))
     return one.spot.event is None and one.node.place in ("$", "$.type", "$.event_type")
 

@@ -80,17 +80,14 @@ def _loss(one: Difference, anatomy: Anatomy, given: Circumstances) -> Verdict | 
     is_missed = given.answer_lost and was.place in anatomy.answer and was.filled > 0
     is_essential = bool(was.value_types) and (one.is_tag or is_missed or was.place in anatomy.essential)
     if one.what == "emptied":
-        return (
-            Verdict(one, "essential-empty", "breaking")
-            if is_essential and _is_never_empty(was, anatomy, given)
-            else None
-        )
+        has_items = is_essential and any(node.place in anatomy.never_empty for node in (was, *was.below()))
+        return Verdict(one, "essential-empty", "breaking") if has_items else None
     if is_essential:
         return Verdict(one, "essential-empty" if one.what == "null" else "field-removed", "breaking")
     if one.varies:
         return None
     if _is_ordinary(was, anatomy):
-        return Verdict(one, "field-removed", "warning") if one.what == "gone" and _is_zero(was) else None
+        return Verdict(one, "field-removed", "info") if one.what == "gone" and _is_zero(was) else None
     if one.what == "null":
         return Verdict(one, "nullability-changed", "warning")
     if not was.filled:
@@ -101,16 +98,9 @@ def _loss(one: Difference, anatomy: Anatomy, given: Circumstances) -> Verdict | 
 
 
 def _is_zero(was: Node) -> bool:
-    """Counts come and go because servers leave out zeros. One that sent a zero did not."""
+    """A count that stood there even as zero did not depend on the answer, so its loss is worth a note."""
     samples = [node.sample for node in (was, *was.below()) if node.sample is not None]
     return bool(samples) and all(sample == 0 and sample is not False for sample in samples)
-
-
-def _is_never_empty(was: Node, anatomy: Anatomy, given: Circumstances) -> bool:
-    """A list of files may be empty, and a model may say nothing. A vector or a list of choices may not."""
-    if given.speechless and not any(node.place.endswith(f".{anatomy.end_mark}") for node in was.below()):
-        return False
-    return any(node.place in anatomy.never_empty for node in (was, *was.below()))
 
 
 def worded(verdicts: list[Verdict], root: str) -> list[Finding]:

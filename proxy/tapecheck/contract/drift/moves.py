@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from tapecheck.contract.drift.differences import Difference, Spot
 from tapecheck.contract.drift.shape import Node
+from tapecheck.dialects.anatomy import REASONING
 from tapecheck.model.paths import step
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
@@ -69,6 +70,8 @@ def _likeness(was: Node, now: Node, beside: bool) -> float:
 
 def _sameness(was: Node, now: Node, beside: bool) -> float:
     """A short name such as `text` stands in many objects, so it proves no move."""
+    if (was.place in REASONING) != (now.place in REASONING):
+        return 0  # `reasoning_content` is no new name for `content`
     return _near_name(was, now) if beside or (len(_words(was)) > 1 and _words(was) == _words(now)) else 0
 
 
