@@ -10,7 +10,7 @@ from tapecheck.model.report import Tokens
 from tapecheck.report.files import read_report, write_report
 from tapecheck.report.merge import merge
 from tests.support.provider import ask
-from tests.support.proxy import serving
+from tests.support.proxy import cli, serving
 from tests.support.reports import NO_CALLS, OUTAGE, RENAMED, entry, report, unused
 
 
@@ -108,6 +108,17 @@ def test_real_replay_shards_leave_unused_only_what_none_of_them_used(project, pr
     assert [recording.cassette for recording in read_report(Path("all.json")).unused] == ["c"]
     result = CliRunner().invoke(main, "merge 0.json 1.json 2.json 3.json --shards 4")
     assert (result.exit_code, result.stderr.splitlines()[-1]) == (0, "tapecheck replay: PASSED: 3 calls replayed.")
+
+
+def test_real_resend_shards_merge_though_one_is_empty(project, provider):
+    with serving("record", provider) as proxy:
+        for name in "ab":
+            proxy.send(ask(name), cassette=name)
+    for number in "123":
+        cli("verify", "--resend", "--upstream", provider.url, "--shard", f"{number}/3", "--report", f"{number}.json")
+    whole = CliRunner().invoke(main, "merge 1.json 2.json 3.json")
+    assert (whole.exit_code, "no breaking change in 2 calls" in whole.stderr) == (0, True), whole.stderr
+    assert CliRunner().invoke(main, "merge 1.json 2.json").exit_code == 3
 
 
 @pytest.mark.parametrize(
