@@ -40,8 +40,8 @@ class Chat(Dialect):
     name = "chat"
     anatomy = Anatomy(
         essential=Names("""$.choices choices.message choices.delta choices.finish_reason choices.text tool_calls.id
-            tool_calls.function tool_calls.index function.name function.arguments function_call.name $.usage
-            usage.prompt_tokens usage.completion_tokens usage.total_tokens"""),
+            tool_calls.function delta.tool_calls.index function.name function.arguments function_call.name
+            $.usage usage.prompt_tokens usage.completion_tokens usage.total_tokens"""),
         optional=OPTIONAL
         + """message.*reasoning* delta.*reasoning* reasoning_details.* refusal service_tier system_fingerprint
         usage.*_details audio_tokens image_tokens video_tokens text_tokens *_prediction_tokens cache_*_tokens

@@ -87,3 +87,10 @@ def test_under_a_strict_schema_the_schema_is_the_judge():
     request = CHAT.request() | {"response_format": wanted}
     recorded, live = (CHAT.carrying(CHAT.value(text), request=request) for text in ('{"a": 1}', '{"a": null}'))
     assert summary(recorded, live) == []
+
+
+def test_a_changed_tag_is_the_only_finding_though_it_hides_the_call():
+    live = ANTHROPIC.value(calls=[WEATHER])
+    live["content"][0]["type"] = {"value": "tool_use"}
+    expected = [("type-changed", "breaking", "$.response.content[*].type")]
+    assert summary(ANTHROPIC.interaction(calls=[WEATHER]), ANTHROPIC.carrying(live)) == expected

@@ -108,11 +108,7 @@ class _Walk:
                 here = spot.at(selector(old.tag_key, tag))
             self._fields(old, new, here, others.at(lambda node: node.kinds.get(tag)))
         elif tag is None and (like := _untagged_likeness(was, new)):
-            start = len(self.found)
-            self._fields(like, new, here, Witnesses())
-            self.found[start:] = [one for one in self.found[start:] if one.is_tag or one.what == "retyped"] + [
-                replace(one, varies=True) for one in self.found[start:] if one.what == "new"
-            ]
+            self._lost_tag(like, new, here)
         elif None in was.kinds and was is not self.events:
             self._fields(was.kinds[None], new, here, Witnesses())  # the tag is a new field, and no more than that
         elif tag is None or tag not in self.anatomy.kinds:
@@ -120,6 +116,16 @@ class _Walk:
             seen = others.saw(lambda node: tag in node.kinds, lambda node: tag not in node.kinds)
             names = (earlier, tag or "") if earlier else (tag or "",)
             self.found.append(Difference("kind renamed" if earlier else "new kind", here, was, now, seen, kinds=names))
+
+    def _lost_tag(self, old: Kind, new: Kind, spot: Spot) -> None:
+        """Objects of several kinds may now be mixed, so only the tag is compared, and what may have replaced it."""
+        alone = _Walk(self.anatomy, None)
+        alone._fields(old, new, spot, Witnesses())
+        for one in alone.found:
+            if one.spot == spot.at(step(old.tag_key or "")):
+                self.found.append(replace(one, is_tag=True))
+            elif one.what == "new":
+                self.found.append(replace(one, varies=True))
 
     def _earlier_name(self, was: Node, now: Node, tag: str) -> str | None:
         """A well-known kind that is gone, and had just the members that an unknown one has."""
