@@ -3,7 +3,11 @@ VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test lint
+PEERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tapecheck-peers
+# mitmproxy 12 needs Python 3.12.
+PEERS_PYTHON ?= python3.12
+
+.PHONY: demo test lint bench bench-peers
 
 demo: $(VENV)/.product
 	$(BIN)/tapecheck demo
@@ -18,6 +22,15 @@ lint: $(VENV)/.tools
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/hadolint Dockerfile
+
+bench: $(VENV)/.tools
+	cd benchmarks && $(BIN)/python -m proxy_bench --peers $(PEERS) $(SECTIONS)
+	$(BIN)/python benchmarks/contract_check.py
+
+bench-peers:
+	npm install --silent --prefix $(PEERS) @copilotkit/aimock@1.44 talkback@4.2
+	$(PEERS_PYTHON) -m venv $(PEERS)/mitmproxy
+	$(PEERS)/mitmproxy/bin/pip install --quiet 'mitmproxy==12.3.*'
 
 $(VENV)/.product: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

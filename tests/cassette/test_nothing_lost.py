@@ -22,7 +22,8 @@ from tests.support.proxy import cli, everything_in, server, serving, stored, wai
 pytestmark = pytest.mark.usefixtures("project")
 APP = """import json, os, urllib.request as u
 body = json.dumps({"model": "m1", "messages": [{"role": "user", "content": "Hi"}]}).encode()
-u.urlopen(u.Request(os.environ["BASE_URL"] + "/v1/chat/completions", body, {"Content-Type": "application/json"})).read()"""
+url = os.environ["BASE_URL"] + "/v1/chat/completions"
+u.urlopen(u.Request(url, body, {"Content-Type": "application/json"})).read()"""
 
 
 def prompts(name="c"):
