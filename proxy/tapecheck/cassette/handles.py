@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from urllib.parse import quote, unquote
 
@@ -21,6 +21,7 @@ _RESOURCE_KEY = re.compile(
 # These point into the conversation that the request itself carries, or at nothing that was handed out.
 _NO_RESOURCE = frozenset({"call_id", "tool_call_id", "tool_use_id", "toolUseId", "custom_id", "model_id", "modelId"})
 _MODELS_OWN = frozenset({"tool_calls", "functionCall", "toolUse", "input", "args", "arguments", "tools", "metadata"})
+_CATALOGUE = re.compile(r"/(models|tags)(/[^/:]+)?/?$")
 _TO_URL_SAFE = str.maketrans("+/", "-_")
 
 
@@ -69,61 +70,71 @@ def is_handle(key: str, value: str) -> bool:
     return places.is_sealed(key) or _names_a_resource(key, value)
 
 
+def calls_the_same_tools(one: View, other: View) -> bool:
+    first, second = (sorted(call.name or "" for call in view.answer.tool_calls) for view in (one, other))
+    return first == second
+
+
+def with_strings(body: Body, change: Callable[[str, str], str]) -> Body:
+    """A copy in which each string is `change(its key, the string)`."""
+
+    def changed(value: Json, key: str) -> Json:
+        if isinstance(value, dict):
+            return {name: changed(child, name) for name, child in value.items()}
+        if isinstance(value, list):
+            return [changed(child, key) for child in value]
+        return change(key, value) if isinstance(value, str) else value
+
+    if body.form == "multipart":
+        return replace(body, content=[Part(part.headers, with_strings(part.body, change)) for part in body.content])
+    return Body(body.form, changed(body.content, "")) if body.form in ("json", "text") else body
+
+
 class Translation:
     """Turns the handles of one run into those of another, learning them from answers to the same request."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, signatures: bool = True) -> None:
+        """A signature is good only beside the words that it signs, so a request to be sent must keep its own."""
         self.handles: dict[str, str] = {}
+        self._signatures = signatures
 
     def learn(self, source: View, target: View) -> None:
-        self._pair(source.response, target.response, "")
+        if _CATALOGUE.search(source.interaction.request.path):  # one model is not another's new name
+            return
+        was, now = source.response, target.response
+        if isinstance(was, dict) and not calls_the_same_tools(source, target):
+            was = {key: value for key, value in was.items() if isinstance(value, str)}  # no item has a counterpart
+        pairs = list(_pairs(was, now, ""))
         for name in LINK_HEADERS:
-            self._add(
-                header(source.interaction.response.headers, name), header(target.interaction.response.headers, name)
-            )
+            old, new = (header(view.interaction.response.headers, name) for view in (source, target))
+            pairs.append((name, old, new))
+        lasting = {old for _, old, _ in pairs} & {new for _, _, new in pairs}  # a listing may come in another order
+        for key, old, new in pairs:
+            if old in lasting:
+                self.handles.pop(old, None)
+            elif not places.is_sealed(key):
+                self._add(old, new)
+            elif self._signatures or not key.lower().endswith("signature"):
+                # The Gemini SDK sends a signature back in the other base64 alphabet.
+                self.handles |= {old.translate(_TO_URL_SAFE): new.translate(_TO_URL_SAFE), old: new}
 
     def request(self, request: Request) -> Request:
         if not self.handles:
             return request
         path, query = (_URL_PIECE.sub(self._url_piece, text) for text in (request.path, request.query))
-        return replace(request, path=path, query=query, body=self._body(request.body))
+        return replace(request, path=path, query=query, body=with_strings(request.body, self._string))
 
     def _url_piece(self, match: re.Match[str]) -> str:
         other = self.handles.get(unquote(match[0]))
         return match[0] if other is None else quote(other, safe="")
 
-    def _body(self, body: Body) -> Body:
-        if body.form == "multipart":
-            return replace(body, content=[Part(part.headers, self._body(part.body)) for part in body.content])
-        return Body(body.form, self._value(body.content)) if body.form in ("json", "text") else body
-
-    def _value(self, value: Json) -> Json:
-        if isinstance(value, dict):
-            return {key: self._value(child) for key, child in value.items()}
-        if isinstance(value, list):
-            return [self._value(child) for child in value]
-        return self.handles.get(value, value) if isinstance(value, str) else value
-
-    def _pair(self, source: Json, target: Json, key: str) -> None:
-        if isinstance(source, dict) and isinstance(target, dict):
-            for name in source.keys() & target.keys() - {"input", "args", "arguments"}:
-                self._pair(source[name], target[name], name)
-        elif isinstance(source, list) and isinstance(target, list):
-            # By kind, since one answer may open with reasoning or text that the other lacks.
-            waiting: dict[str, list[Json]] = {}
-            for item in reversed(target):
-                waiting.setdefault(_kind(item), []).append(item)
-            for item in source:
-                if partners := waiting.get(_kind(item)):
-                    self._pair(item, partners.pop(), key)
-        elif isinstance(source, str) and isinstance(target, str) and source != target and is_handle(key, source):
-            if places.is_sealed(key):  # the Gemini SDK sends a signature back in the other base64 alphabet
-                self.handles |= {source.translate(_TO_URL_SAFE): target.translate(_TO_URL_SAFE), source: target}
-            else:
-                self._add(source, target)
+    def _string(self, key: str, value: str) -> str:
+        """A short id, such as `1`, is also an ordinary word."""
+        other = self.handles.get(value)
+        return other if other is not None and (len(value) > 3 or is_handle(key, value)) else value
 
     def _add(self, source: str, target: str) -> None:
-        if source and target and source != target:
+        if source and target:
             self.handles[source] = target
             old, new = _URL_PIECE.findall(source), _URL_PIECE.findall(target)
             if len(old) == len(new):
@@ -132,5 +143,28 @@ class Translation:
                 }
 
 
-def _kind(item: Json) -> str:
-    return str(item.get("type") or min(item, default="")) if isinstance(item, dict) else ""
+def _pairs(source: Json, target: Json, key: str) -> Iterator[tuple[str, str, str]]:
+    """The handles that stand at the same place in two answers, each with its key."""
+    if isinstance(source, dict) and isinstance(target, dict):
+        for name, child in source.items():
+            if name not in ("input", "args", "arguments") and isinstance(child, str | dict | list):
+                yield from _pairs(child, target.get(name), name)
+    elif isinstance(source, list) and isinstance(target, list):
+        # By kind, since one answer may open with reasoning or text that the other lacks.
+        waiting: dict[tuple[str, str], list[Json]] = {}
+        for item in reversed(target):
+            if isinstance(item, str | dict):
+                waiting.setdefault(_kind(item), []).append(item)
+        for item in source if waiting else ():
+            if partners := waiting.get(_kind(item)):
+                yield from _pairs(item, partners.pop(), key)
+    elif isinstance(source, str) and isinstance(target, str) and source and is_handle(key, source):
+        yield key, source, target
+
+
+def _kind(item: Json) -> tuple[str, str]:
+    """With the tool's name, since parallel calls come in any order."""
+    if not isinstance(item, dict):
+        return "", ""
+    call = item.get("function") or item.get("functionCall") or item.get("toolUse") or ("type" in item and item)
+    return str(item.get("type") or min(item, default="")), str(call.get("name", "")) if isinstance(call, dict) else ""

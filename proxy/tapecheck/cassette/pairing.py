@@ -2,23 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import time
+from collections import deque
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date
 
 from tapecheck.cassette.conversation import Step
-from tapecheck.cassette.handles import Translation
-from tapecheck.cassette.library import Library, Recording
+from tapecheck.cassette.handles import Translation, with_strings
+from tapecheck.cassette.jobs import state_of
+from tapecheck.cassette.library import Library, Queue, Recording
 from tapecheck.cassette.match import Matcher
 from tapecheck.cassette.naming import name_for
+from tapecheck.cassette.pending import Edition
 from tapecheck.cassette.playback import Playback
 from tapecheck.dialects.view import View
+from tapecheck.model.interaction import Request
+
+_RESCAN_EVERY = 2.0  # seconds; a call with no recording must not cost a walk through the folder
+_REMEMBERED_TEXTS = 64
+_SHORTEST_QUOTE = 12
 
 
 @dataclass(frozen=True, slots=True)
 class Recorded:
     step: Step
     last_seen: date
+    edition: Edition
+
+
+Tape = Recording[Recorded]
 
 
 class Pairer:
@@ -29,57 +42,124 @@ class Pairer:
         self._library = library
         self._matcher = matcher
         self._translation = Translation()
-        self._begun: dict[str, str] = {}  # each opening that was paired in this run, and in which cassette
-        self._given: dict[str, str] = {}  # each recorded handle whose giver was paired, likewise
-        self._places: dict[Hashable, list[Recording[Recorded]]] = {}
+        self._texts: deque[tuple[str, str]] = deque(maxlen=_REMEMBERED_TEXTS)  # live, and recorded
+        self._paired_with: dict[Hashable, Tape] = {}  # by each mark of a live answer
+        self._givers: dict[str, str] = {}  # the cassette of each recorded handle whose giver was paired
+        self._index: dict[tuple[str | None, Hashable], deque[Tape]] = {}  # under a cassette's name, and under None
+        self._by_outcome: dict[Tape, dict[Hashable, Tape]] = {}  # by each queue's first recording
         self._indexed = -1
+        self._next_rescan = 0.0
 
-    def find(self, live: Step, named: str | None) -> Recording[Recorded] | None:
-        """Changes nothing: a call that could not be checked must leave its recording for the retry."""
-        request = self._translation.request(live.interaction.request)
-        as_recorded = live
-        if request != live.interaction.request:
-            as_recorded = Step(View(replace(live.interaction, request=request)), self._matcher)
-        for step in dict.fromkeys((as_recorded, live)):
-            if queue := self._library.find(step.key, named or name_for(step.opening), named is not None):
-                return self.playback.peek(queue)
-        return self._by_place(as_recorded, named)
+    def find(self, live: Step, named: str | None) -> Tape | None:
+        """Uses nothing up: a call that could not be checked must leave its recording for the retry."""
+        parent = next(filter(None, map(self._paired_with.get, live.history_marks)), None)
+        if parent and named not in (None, parent.cassette):
+            parent = None
+        translated = self._with_request(live, self._translation.request(live.interaction.request))
+        found = self._search(dict.fromkeys((translated, live)), named, parent)
+        if not found and (unquoted := self._unquoted(translated)) is not translated:
+            found = self._search({unquoted: None}, named, parent)
+        if not found and time.monotonic() > self._next_rescan:
+            self._library.rescan()
+            self._next_rescan = time.monotonic() + _RESCAN_EVERY
+            return self.find(live, named)
+        return found and self.closest(found, live.view)
 
-    def pair(self, live: Step, recording: Recording[Recorded]) -> None:
-        recorded = recording.prepared.step
-        queue = self._library.queue(recording.cassette, recording.key)
-        if queue and self.playback.peek(queue) is recording:
+    def closest(self, recording: Tape, live: View) -> Tape:
+        """Of one request's recordings, one that went as the live call did: a retry's good answer, a job's state."""
+        outcome = _outcome(live)
+        if live.error or outcome == _outcome(recording.prepared.step.view):
+            return recording
+        queue = self._queue_of(recording)
+        if queue[0] not in self._by_outcome:
+            self._by_outcome[queue[0]] = {_outcome(other.prepared.step.view): other for other in reversed(queue)}
+        return self._by_outcome[queue[0]].get(outcome, recording)
+
+    def pair(self, live: Step, recording: Tape) -> None:
+        recorded, queue = recording.prepared.step, self._queue_of(recording)
+        while not self.playback.is_used_up(queue) and self.playback.peek(queue).index <= recording.index:
             self.playback.take(queue)
         self.playback.mark_used(recording)
         self._translation.learn(live.view, recorded.view)
-        self._begun[recorded.place.opening] = recording.cassette
-        self._given |= dict.fromkeys(recorded.handed_out, recording.cassette)
+        self._paired_with |= dict.fromkeys(live.answer_marks, recording)
+        self._givers |= dict.fromkeys(recorded.handed_out, recording.cassette)
+        now, was = ((step.view.answer.text or "").strip() for step in (live, recorded))
+        if now != was and len(now) >= _SHORTEST_QUOTE:
+            self._texts.appendleft((now, was))
 
-    def _by_place(self, live: Step, named: str | None) -> Recording[Recorded] | None:
-        self._index()
-        place, request = live.place, live.interaction.request
-        wanted: list[tuple[Hashable, str | None]] = []
-        if place.depth:
-            home = self._begun.get(place.opening)
-            wanted.append((place, home or name_for(live.opening)))
-            if home:  # an app may write its next message from the model's last one
-                wanted.append((place[:2], home))
-        given = sorted(live.mentioned & self._given.keys())
-        wanted += [((request.method, request.path, handle), self._given[handle]) for handle in given]
-        for key, home in wanted:
-            found = [recording for recording in self._places.get(key, ()) if named in (None, recording.cassette)]
-            if found:
-                return min(found, key=lambda r: (r.cassette != (named or home), self.playback.was_used(r)))
+    def _search(self, steps: dict[Step, None], named: str | None, parent: Tape | None) -> Tape | None:
+        """An equal request first, then one at the same place. Each at home first, then in any cassette."""
+        step = next(iter(steps))
+        given = [handle for handle in sorted(step.mentioned) if handle in self._givers]
+        home = named or (parent and parent.cassette) or (given and self._givers[given[0]]) or name_for(step.opening)
+        for equal in steps:
+            if queue := self._library.queue(home, equal.key):
+                return self.playback.peek(queue)
+
+        marks = parent.prepared.step.answer_marks if parent else []
+        wanted: list[Hashable] = [(mark, step.place) for mark in marks]
+        wanted += [step.place] if step.place.depth else []
+        wanted += [_use_of(handle, step) for handle in given]
+        searches: list[tuple[str | None, Hashable]] = [(home, key) for key in wanted]
+        if named is None:
+            searches += [(None, key) for key in (*(equal.key for equal in steps), *wanted)]
+        # Last, since an app may write its next message from the model's previous one.
+        searches += [(home, (mark, step.place[:2])) for mark in marks]
+
+        self._keep_index()
+        for search in searches:
+            if waiting := self._index.get(search):
+                while len(waiting) > 1 and self.playback.was_used(waiting[0]):
+                    waiting.popleft()
+                return self.playback.peek(self._queue_of(waiting[0]))
         return None
 
-    def _index(self) -> None:
-        self._library.rescan()
+    def _keep_index(self) -> None:
         if self._indexed == self._library.generation:
             return
-        self._indexed, self._places = self._library.generation, {}
+        self._library.rescan()
+        self._indexed, self._index = self._library.generation, {}
         for recording in self._library.recordings():
-            step = recording.prepared.step
-            request = step.interaction.request
-            keys: list[Hashable] = [(request.method, request.path, handle) for handle in step.mentioned]
-            for key in [*keys, step.place, step.place[:2]] if step.place.depth else keys:
-                self._places.setdefault(key, []).append(recording)
+            self._index.setdefault((None, recording.key), deque([recording]))
+            for key in _keys_of(recording.prepared.step):
+                for cassette in (recording.cassette, None):
+                    self._index.setdefault((cassette, key), deque()).append(recording)
+
+    def _queue_of(self, recording: Tape) -> Queue[Recorded]:
+        return self._library.queue(recording.cassette, recording.key) or [recording]
+
+    def _unquoted(self, step: Step) -> Step:
+        """With the recorded words where the app has put a live answer into a new prompt."""
+
+        def unquote(_: str, text: str) -> str:
+            for now, was in self._texts:
+                text = text.replace(now, was)
+            return text
+
+        request = step.interaction.request
+        return self._with_request(step, replace(request, body=with_strings(request.body, unquote)))
+
+    def _with_request(self, step: Step, request: Request) -> Step:
+        if request == step.interaction.request:
+            return step
+        return Step(View(replace(step.interaction, request=request)), self._matcher)
+
+
+def _keys_of(step: Step) -> Iterator[Hashable]:
+    yield from (_use_of(handle, step) for handle in step.mentioned)
+    if step.place.depth:
+        yield step.place
+        yield from ((mark, place) for mark in step.history_marks for place in (step.place, step.place[:2]))
+
+
+def _use_of(handle: str, step: Step) -> Hashable:
+    """Where the provider keeps the conversation, a turn is known by the id that it builds on and by what is said."""
+    view, request = step.view, step.interaction.request
+    said = tuple(turn.text for turn in view.turns if turn.role == "user")
+    is_streamed = isinstance(view.request, dict) and bool(view.request.get("stream"))
+    query = request.query if request.method == "GET" else ""
+    return handle, request.method, request.path, query, view.asked_model, is_streamed, said
+
+
+def _outcome(view: View) -> Hashable:
+    return view.error is None, state_of(view)

@@ -1,15 +1,36 @@
 from __future__ import annotations
 
-from typing import Any
+import contextlib
+import os
+import sys
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from tapecheck.cli import options
+from tapecheck.cli.output import conclude, say, wants_color
 from tapecheck.cli.serving import ProxyCommand, serve
+from tapecheck.errors import ConfigError
+
+if TYPE_CHECKING:
+    from tapecheck.config.settings import Settings
+    from tapecheck.engine.resend.plan import Plan
+
+_ONLY_FOR_RESEND = ("side_effects", "concurrency", "dry_run", "max_calls", "shard")
 
 
 @click.command(cls=ProxyCommand)
+@options.flag("resend", "Send the recorded requests again, without the app.")
+@options.flag("side-effects", "Resend also deletes, uploads, batches and fine-tuning.")
+@options.flag("dry-run", "List what a resend would send, and send nothing.")
+@click.option("--max-calls", type=int, metavar="N", help="Resend at most N requests, retries included.")
+@click.option("--concurrency", type=int, metavar="N", help="Requests under way at once in a resend. Default: 4.")
+@click.option("--shard", metavar="I/N", help="Resend part I of N.")
 @click.option("--max-age", type=int, metavar="DAYS", help="Warn of older recordings. Default: 90.")
+@click.option(
+    "--pending", type=options.PATH, metavar="DIR", help="Where answers wait for accept. Default: .tapecheck/pending."
+)
 @options.fail_unused
 @options.proxy
 def verify(command: tuple[str, ...], **flags: Any) -> None:
@@ -20,5 +41,73 @@ def verify(command: tuple[str, ...], **flags: Any) -> None:
     \b
     Example:
       tapecheck verify --report drift.md -- pytest
+      tapecheck verify --resend --max-calls 200
     """
-    serve("verify", options.settings_from(flags), command)
+    settings = options.settings_from(flags)
+    if command and flags["resend"]:
+        raise ConfigError("--resend sends the recorded requests without the app; give it or a command, not both")
+    if settings.resend and not command:
+        _resend(settings)
+        return
+    # A dry run that went live after all would cost money, so that one counts wherever it was set.
+    for name in _ONLY_FOR_RESEND:
+        if (flags[name] is not None and flags[name] is not False) or (name == "dry_run" and settings.dry_run):
+            raise ConfigError(f"--{name.replace('_', '-')} needs --resend, and no command")
+    serve("verify", settings, command)
+
+
+def _resend(settings: Settings) -> None:
+    import asyncio
+
+    from tapecheck.engine.resend.plan import plan_for
+    from tapecheck.engine.resend.run import Resend
+    from tapecheck.server.context import Context
+    from tapecheck.server.verify import Verify
+
+    mode = Verify(Context(settings, os.environ), resent=True)
+    plan = plan_for(mode)
+    if settings.dry_run:
+        _list(plan, settings)
+        return
+    with _progress(len(plan.outgoing)) as advance:
+        report = asyncio.run(Resend(mode, plan, advance).run())
+    conclude(report, settings.report)
+
+
+def _list(plan: Plan, settings: Settings) -> None:
+    from tapecheck.engine.resend.screening import why_unsafe
+    from tapecheck.report.text import counted, plain
+
+    answers = []
+    for recording in (recording for thread in plan.threads for recording in thread.recordings):
+        step, outgoing = recording.prepared.step, plan.outgoing.get(recording)
+        request = step.interaction.request
+        if outgoing and not why_unsafe(request):
+            answers.append(step.view.answer)
+            url = outgoing.route.base + request.path.removeprefix(outgoing.route.prefix)
+            click.echo(plain(f"send       {request.method} {url}  {recording.cassette}"))
+        else:
+            reason = plan.left_out.get(recording) or f"that is unsafe: {why_unsafe(request)}"
+            click.echo(plain(f"leave out  {request.method} {request.path}  {recording.cassette}: a call {reason}"))
+    tokens = f"{sum(a.input_tokens for a in answers):,} tokens in and {sum(a.output_tokens for a in answers):,} out"
+    say(f"Dry run: nothing was sent. A resend makes {counted(len(answers), 'call')}; as recorded, {tokens}.")
+    if settings.max_calls is not None and settings.max_calls < len(answers):
+        say(f"--max-calls {settings.max_calls} stops it before the end, and it then exits with 3.")
+    for variable in sorted({outgoing.missing for outgoing in plan.outgoing.values() if outgoing.missing}):
+        say(f"It needs a key: {variable} is not set.")
+
+
+@contextlib.contextmanager
+def _progress(total: int) -> Iterator[Callable[[], object]]:
+    if not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+    console = Console(stderr=True, no_color=not wants_color(sys.stderr))
+    with Progress(
+        "Resending", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), console=console, transient=True
+    ) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda: bar.advance(task)

@@ -1,0 +1,1 @@
+"""`verify --resend`: sends the recorded requests again, without the app."""

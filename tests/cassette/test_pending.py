@@ -1,0 +1,112 @@
+"""The pending folder holds the last verify's answers, redacted, and nothing older."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tapecheck.cassette.pending import read_pending
+from tests.support.provider import Reply, chat
+from tests.support.proxy import everything_in, serving
+from tests.support.verifying import record, renamed, resend, run
+
+pytestmark = pytest.mark.usefixtures("project")
+PENDING = Path(".tapecheck/pending")
+
+
+def waiting():
+    return sorted(pairing.cassette for one in read_pending(PENDING, 1 << 20) for pairing, _ in one.calls)
+
+
+def verify(provider, name, **flags):
+    with serving("verify", provider, **flags) as client:
+        client.send(cassette=name)
+    return client
+
+
+def test_it_is_redacted_and_git_ignores_it(provider):
+    key = "a-live-key-1234567"
+    provider.answers(chat(f"Your key is {key}"))
+    with serving("verify", provider) as client:
+        client.send(headers={"Authorization": f"Bearer {key}"})
+    assert b"Your key is" in everything_in(PENDING)
+    assert key.encode() not in everything_in()
+    subprocess.run(["git", "init", "-q"], check=True)
+    assert subprocess.check_output(["git", "status", "--porcelain"]) == b""
+
+
+def test_a_verify_clears_older_answers_even_if_it_sees_no_call(provider):
+    verify(provider, "old")
+    (PENDING / "notes.txt").write_text("mine")
+    verify(provider, "new")
+    assert waiting() == ["new"]
+    with serving("verify", provider):
+        pass
+    assert (run("accept").exit_code, [path.name for path in PENDING.iterdir()]) == (2, ["notes.txt"])
+
+
+def test_processes_that_overlap_keep_each_others_answers(provider):
+    with serving("verify", provider) as client:
+        client.send(cassette="a")
+        verify(provider, "b")
+    assert waiting() == ["a", "b"]
+
+
+def test_shards_and_workers_of_one_run_keep_each_others_answers(provider, monkeypatch):
+    for name, shard in (("a", "1/3"), ("b", "1/2"), ("c", "2/2"), ("d", "1/2")):
+        verify(provider, name, shard=shard)
+    assert waiting() == ["c", "d"]
+    monkeypatch.setenv("PYTEST_XDIST_TESTRUNUID", "one-run")
+    verify(provider, "e"), verify(provider, "f")
+    assert waiting() == ["e", "f"]
+
+
+def test_a_folder_that_cannot_be_written_does_not_cost_the_verdict(provider):
+    record(provider, cassette="a")
+    Path(".tapecheck").write_text("a file")
+    report = verify(provider, "a").report
+    assert (report.verdict, "Cannot keep the answers" in report.notes[0]) == ("ok", True)
+
+
+def with_audio(provider):
+    old, new = (Reply(bytes([255, byte]) * 50_000, headers=[("Content-Type", "audio/mpeg")]) for byte in (1, 2))
+    provider.answers(old, new)
+    record(provider, {"input": "Hi"}, "/v1/audio/speech")
+    resend(provider)
+    return new.body
+
+
+def test_a_large_body_gets_into_the_cassette(provider):
+    audio = with_audio(provider)
+    assert run("accept").exit_code == 0
+    assert [path.read_bytes() for path in Path("cassettes").rglob("*.bin")] == [audio]
+
+
+def test_a_body_that_is_a_link_or_has_changed_is_refused(provider):
+    with_audio(provider)
+    [body] = PENDING.rglob("*.bin")
+    body.symlink_to(body.rename("elsewhere").resolve())
+    assert "is a link" in run("accept").output
+    Path("elsewhere").replace(body)
+    body.write_bytes(b"other")
+    assert "has changed since it was written" in run("accept").output
+
+
+@pytest.mark.parametrize(
+    "line", [b"not json", b"[]", b"\xff", b'{"cassette": "a"}', b'{"cassette": 1}', b"[" * 5000 + b"]" * 5000]
+)
+def test_a_damaged_line_is_named(provider, line):
+    verify(provider, "a")
+    with next(PENDING.rglob("calls.jsonl")).open("ab") as file:
+        file.write(line + b"\n")
+    result = run("accept")
+    assert (result.exit_code, "calls.jsonl: line 3: " in result.output) == (2, True)
+
+
+def test_the_unfinished_line_of_a_killed_run_is_skipped(provider):
+    provider.answers(chat(), renamed())
+    record(provider, cassette="a")
+    verify(provider, "a")
+    with next(PENDING.rglob("calls.jsonl")).open("ab") as file:
+        file.write(b'{"cassette": "b", "ca')
+    assert "1 conversation taken" in run("accept").output
