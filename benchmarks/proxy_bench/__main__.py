@@ -29,9 +29,9 @@ async def main() -> None:
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"no such section: {', '.join(unknown)}")
     random.seed(1)
-    print(
-        f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, aiohttp {version('aiohttp')}"
-    )
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+    print(f"{os.cpu_count()} cores, {platform.machine()}")
+    print(f"Python {platform.python_version()}, aiohttp {version('aiohttp')}")
     print("\n| Measure | Result | Target | Met |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory(prefix="tapecheck-bench-") as scratch:
         for name in options.sections or SECTIONS:

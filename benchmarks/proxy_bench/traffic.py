@@ -38,6 +38,5 @@ def stream(number: int, events: int) -> list[bytes]:
         body = {"object": "chat.completion.chunk", "choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
         return b"data: %s\n\n" % json.dumps(HEAD | body, separators=(",", ":")).encode()
 
-    words = [event({"content": f" {word}"}) for word in SENTENCE.split()]
-    middle = [words[index % len(words)] for index in range(events - 3)]
+    middle = [event({"content": f" word{index}"}) for index in range(events - 3)]
     return [event({"role": "assistant", "content": mark(number)}), *middle, event({}, "stop"), b"data: [DONE]\n\n"]

@@ -1,0 +1,112 @@
+"""The README and the general pages say what is so. The pages on single features are tested beside those features."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+
+from tapecheck.cli import main
+from tapecheck.config.load import load_settings
+from tapecheck.config.settings import Settings
+from tests.support.provider import SSE, Reply, ask, chat
+from tests.support.proxy import serving, stored
+from tests.support.samples import SAMPLES
+
+ROOT = Path(__file__).parents[1]
+PAGES = {
+    path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
+    for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+}
+APP_TEST = """import openai
+def test_it():
+    assert openai.OpenAI().chat.completions.create(model="m1", messages=[{"role": "user", "content": "Hi"}]).choices
+"""
+
+
+def blocks(page, language):
+    found = re.findall(rf"^```{language}\n(.*?)^```", PAGES[page], re.S | re.M)
+    assert found
+    return found
+
+
+def shell(line, **variables):
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    return subprocess.run(
+        ["bash", "-c", line], env=os.environ | variables | {"PATH": path}, capture_output=True, text=True
+    )
+
+
+def test_the_readmes_first_commands_work_in_an_empty_project(project, provider):
+    Path("test_app.py").write_text(APP_TEST)
+    record, replay, verify, init = blocks("README.md", "sh")[0].splitlines()
+    live = {"OPENAI_BASE_URL": f"{provider.url}/v1", "OPENAI_API_KEY": "test"}
+    assert [shell(record, **live).returncode, shell(replay).returncode, len(provider.seen)] == [0, 0, 1]
+    provider.answers(chat(usage={"input_tokens": 5, "completion_tokens": 2, "total_tokens": 7}))
+    assert [shell(line, **live).returncode for line in (verify, "tapecheck accept", init)] == [1, 0, 0]
+    assert "input_tokens" in stored()[0]["response"]["json"]["usage"]
+    assert list(Path(".github/workflows").iterdir())
+
+
+def test_the_command_that_records_the_example_works(project, provider):
+    shutil.copytree(ROOT / "examples", "examples")
+    triaged = chat('{"department": "billing", "urgent": false}')
+    provider.script = lambda request: (
+        Reply(SAMPLES["anthropic"].answer("Here it is.", stream=True)[0], headers=SSE)
+        if "messages" in request.target
+        else triaged
+    )
+    command = blocks("docs/development.md", "sh")[0].replace("8080", str(provider.port))
+    result = shell(f"cd examples\n{command}")
+    assert (result.returncode, len(stored())) == (0, 3), result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_command_on_a_page_is_one_that_tapecheck_takes(page):
+    for line in re.findall(r"^(?:\$ )?tapecheck (?!\w+:)(.*)", PAGES[page].replace("\\\n", " "), re.M):
+        name, *arguments = shlex.split(line, comments=True)
+        if name != "is":
+            command = main.get_command(click.Context(main), name)
+            command.make_parser(click.Context(command)).parse_args(arguments)
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", PAGES[page]):
+        target = (ROOT / page).parent / file if file else ROOT / page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_readme_lists_every_page():
+    assert [page for page in PAGES if page != "README.md" and f"]({page}) |" not in PAGES["README.md"]] == []
+
+
+def test_the_settings_page_has_every_setting():
+    first_cells = " ".join(re.findall(r"^\| (`.*?) \|", PAGES["docs/config.md"], re.M))
+    assert sorted(re.findall(r"`(\w+)`", first_cells)) == sorted(Settings.model_fields)
+
+
+@pytest.mark.parametrize("page", ["docs/config.md", "docs/record-replay.md"])
+def test_the_config_examples_load(project, page):
+    for block in blocks(page, "toml"):
+        Path("tapecheck.toml").write_text(block)
+        assert load_settings() != Settings()
+
+
+def test_the_example_cassette_replays(project):
+    Path("cassettes").mkdir()
+    Path("cassettes/hi.json").write_text(blocks("docs/cassettes.md", "json")[0])
+    with serving("replay") as proxy:
+        assert proxy.send(ask(stream=True), "/openai/chat/completions").body.endswith(b"\n\ndata: [DONE]\n\n")
+
+
+def test_the_completion_line_sets_completion_up():
+    assert "_tapecheck_completion" in shell(blocks("docs/config.md", "bash")[0] + "complete -p tapecheck").stdout

@@ -1,0 +1,68 @@
+"""The package works when it is installed from what the Dockerfile copies, away from the checkout."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from tests.support.proxy import Client, wait_until
+
+ROOT = Path(__file__).parents[1]
+DOCKERFILE = (ROOT / "Dockerfile").read_text().replace("\\\n", " ")
+
+
+def instruction(name):
+    return re.findall(rf"^{name} (.*)", DOCKERFILE, re.M)[-1]
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """The folder that holds the built wheel's files."""
+    source, site = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("site")
+    for line in re.findall(r"^COPY (?!--from)(.*) \S+", DOCKERFILE, re.M):
+        for name in line.split():
+            (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / name)
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel"], cwd=source, check=True, capture_output=True
+    )
+    zipfile.ZipFile(next(source.glob("dist/*.whl"))).extractall(site)
+    return site
+
+
+def test_the_wheel_has_every_file_of_the_package(installed):
+    def files(folder):
+        return {path.relative_to(folder) for path in folder.rglob("*.*") if "__pycache__" not in path.parts}
+
+    assert files(installed / "tapecheck") == files(ROOT / "proxy/tapecheck")
+
+
+def test_the_images_entry_point_serves_a_mounted_folder_and_its_health_check_follows(installed, project):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    image = dict(re.findall(r"(TAPECHECK_\w+)=(\S+)", instruction("ENV")))
+    mounted = {"TAPECHECK_CASSETTES": str(ROOT / "tests/cassette/format-1"), "TAPECHECK_PORT": str(port)}
+    assert image.keys() > mounted.keys()
+    environment = os.environ | image | mounted | {"PYTHONPATH": str(installed)}
+    check = [sys.executable, *json.loads(instruction("HEALTHCHECK").partition("CMD ")[2])[1:]]
+
+    def is_healthy():
+        return subprocess.run(check, env=environment, capture_output=True).returncode == 0
+
+    assert not is_healthy()
+    command = [sys.executable, "-m", *json.loads(instruction("ENTRYPOINT")), *json.loads(instruction("CMD"))]
+    with subprocess.Popen(command, env=environment) as container:
+        try:
+            wait_until(is_healthy)
+            assert Client(f"http://127.0.0.1:{port}").send(headers={"Host": "tapecheck:8273"}).status == 200
+        finally:
+            container.send_signal(signal.SIGTERM)
+    assert container.returncode == 0
+    assert list(project.iterdir()) == []
