@@ -1,0 +1,52 @@
+"""`tapecheck init`."""
+
+from __future__ import annotations
+
+import os
+
+import click
+
+from tapecheck.cli import options
+from tapecheck.errors import TapecheckError
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@options.flag("plugin", "Have the workflows use the pytest plugin. Default: if it recorded the cassettes.")
+@click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="[-- COMMAND...]")
+def init(plugin: bool | None, command: tuple[str, ...]) -> None:
+    """Write a commented config, the lines for git, and GitHub workflows for replay, verify and evals.
+
+    COMMAND runs the tests; the default is pytest, or npm test. Nothing is overwritten, so it is safe to run again.
+
+    \b
+    Example:
+      tapecheck init
+      tapecheck init -- go test ./...
+    """
+    from tapecheck.engine.scaffold.survey import survey
+    from tapecheck.engine.scaffold.writing import write_all
+    from tapecheck.report.text import plain
+
+    try:
+        project = survey(options.settings_from({}), command, plugin)
+        has_new_workflows = False
+        for fate, path in write_all(project):
+            click.echo(plain(f"{fate:>8}  {os.path.relpath(path)}"))
+            has_new_workflows |= fate == "wrote" and path.suffix == ".yml"
+    except OSError as error:
+        raise TapecheckError(f"{error.filename}: {error.strerror}") from None
+    if not has_new_workflows:
+        click.echo("The workflows were there already. To get one anew, delete it and run this again.")
+        return
+    steps = [
+        f"Record, with your key set: {project.run('record')}",
+        f"Commit {project.cassettes}/ and the files above, and look over the workflows' Install step.",
+        *(f"Give verify its key: gh secret set {secret}" for secret in project.secrets),
+    ]
+    if project.install.needs_variable:
+        steps.append(
+            "Tell CI where tapecheck comes from: gh variable set TAPECHECK_SOURCE --body git+https://URL@COMMIT"
+        )
+    click.echo("\nNext:")
+    for number, step in enumerate(steps, 1):
+        click.echo(plain(f"  {number}. {step}"))

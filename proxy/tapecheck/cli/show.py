@@ -1,0 +1,37 @@
+"""`tapecheck show`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from tapecheck.cli import options
+from tapecheck.cli.output import wants_color
+
+
+@click.command()
+@click.argument("names", nargs=-1, required=True, metavar="CASSETTE...")
+@click.option("--full", is_flag=True, help="Print long texts whole.")
+@options.cassettes
+@options.config
+def show(names: tuple[str, ...], full: bool, **flags: Any) -> None:
+    """Print cassettes as conversations, alike for every provider, streamed or not.
+
+    A CASSETTE is a name, a folder of names or a file.
+
+    \b
+    Example:
+      tapecheck show billing/refund
+    """
+    from tapecheck.engine.check import _chosen
+    from tapecheck.report.transcript import Transcript
+    from tapecheck.server.context import Context
+
+    context = Context(options.settings_from(flags), os.environ)
+    transcript = Transcript(full=full, color=wants_color(sys.stdout))
+    for number, cassette in enumerate(_chosen(context.store, names)):
+        calls = [context.redactor.again(interaction) for interaction in cassette.interactions]
+        click.echo("\n" * bool(number) + "\n".join(transcript.lines(cassette.name, calls)))

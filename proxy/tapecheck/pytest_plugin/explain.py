@@ -1,0 +1,35 @@
+"""What a test's output says about its calls."""
+
+from __future__ import annotations
+
+import traceback
+from collections.abc import Iterable
+
+import pytest
+
+from tapecheck.config.settings import Settings
+from tapecheck.model.finding import reaches
+from tapecheck.pytest_plugin.modes import NO_KEY
+from tapecheck.report.terminal import finding_lines
+from tapecheck.report.text import plain
+from tapecheck.server.ledger import Outcome
+
+
+def explanation(outcomes: Iterable[Outcome], settings: Settings) -> str:
+    """Its first line is what pytest's short summary shows."""
+    findings = dict.fromkeys(f for outcome in outcomes for f in outcome.findings if reaches([f], settings.fail_on))
+    headline = plain(next(iter(findings)).message.partition(" | ")[0], 200)
+    return "\n\n".join([f"tapecheck: {headline}", *("\n".join(finding_lines(finding)) for finding in findings)])
+
+
+def without_traceback(text: str, raised: BaseException | None, item: pytest.Item) -> BaseException:
+    """An SDK's traceback would bury the explanation of a miss, so only the test's own line is kept."""
+    if raised:
+        frames = [frame for frame in traceback.extract_tb(raised.__traceback__) if frame.filename == str(item.path)]
+        where = f" at {item.path.name}:{frames[-1].lineno}" if frames else ""
+        text += f"\n\nThe test then ended with {type(raised).__name__}{where}."
+    return pytest.fail.Exception(text, pytrace=False)
+
+
+def missing_key(outcomes: Iterable[Outcome]) -> str | None:
+    return next((f.message for outcome in outcomes for f in outcome.findings if f.message.startswith(NO_KEY)), None)

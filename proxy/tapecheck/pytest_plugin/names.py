@@ -1,0 +1,74 @@
+"""The cassette of a test or a fixture. A name depends on nothing else that the run collects."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+OUTSIDE_TESTS = "outside-tests"
+_PLAIN = re.compile(r"[a-z0-9_.,=+\[\]-]{1,100}")
+
+
+class Marker(NamedTuple):
+    cassette: str | None = None
+    fault: str | None = None
+
+
+def marker_of(node: pytest.Item) -> Marker:
+    """The nearest marker wins for each of the two, so a module can name the cassette and a test the fault."""
+    cassette = fault = None
+    for mark in node.iter_markers("tapecheck"):
+        values = [*mark.args, *mark.kwargs.values()]
+        try:
+            given = Marker(*mark.args, **mark.kwargs)
+        except TypeError:
+            given = None
+        if given is None or not all(value is None or isinstance(value, str) for value in values):
+            pytest.fail('the marker is tapecheck(cassette="NAME", fault="NAME"), with either or both', pytrace=False)
+        cassette, fault = cassette or given.cassette, fault or given.fault
+    return Marker(cassette, fault)
+
+
+def cassette_named_by(item: pytest.Item) -> str | None:
+    with contextlib.suppress(pytest.fail.Exception):  # the test's own set-up reports a bad marker
+        return marker_of(item).cassette
+    return None
+
+
+def classes_of(node: pytest.Item | pytest.Collector) -> list[str]:
+    return [parent.name for parent in node.listchain() if isinstance(parent, pytest.Class)]
+
+
+class Names:
+    def __init__(self, root: Path, redacted: Callable[[str], str]) -> None:
+        self._root = root
+        self._redacted = redacted
+
+    def of_test(self, item: pytest.Item) -> str:
+        """Such as `tests/test_billing/TestRefund/test_partial[eur]`."""
+        return self._joined(item, item.name)
+
+    def of_fixture(self, request: pytest.FixtureRequest) -> str:
+        """Such as `tests/test_billing/fixtures/corpus`, by the module, class or session that shares it."""
+        number = f"[{request.param_index}]" if hasattr(request, "param") else ""  # type: ignore[attr-defined]
+        return self._joined(request.node, f"{request.fixturename}{number}", "fixtures")
+
+    def _joined(self, node: pytest.Item | pytest.Collector, name: str, *between: str) -> str:
+        path = node.path if node.path.is_relative_to(self._root) else self._root / node.path.name
+        folders = [] if isinstance(node, pytest.Session) else list(path.relative_to(self._root).parts)
+        parts = [*(folder.removesuffix(".py") for folder in folders), *classes_of(node), *between, self._leaf(name)]
+        return self._redacted("/".join(parts))
+
+    def _leaf(self, name: str) -> str:
+        """A digest tells apart names that are cut short, or that would be one file on macOS and Windows."""
+        name = self._redacted(name)
+        if _PLAIN.fullmatch(name):
+            return name
+        words = re.sub(r"[^a-z0-9_]+", "-", name.lower())[:80].strip("-")
+        return f"{words}-{hashlib.sha256(name.encode(errors='backslashreplace')).hexdigest()[:8]}"

@@ -1,0 +1,56 @@
+"""Where the project is, and how much of its suite a run covers."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import pytest
+
+from tapecheck.engine.selection import files_below
+
+_CONFIGS = ("tapecheck.toml", "pyproject.toml")
+_FILTERS = ("keyword", "markexpr", "deselect", "ignore", "ignore_glob", "lf", "stepwise", "pyargs")
+
+
+def root_of(config: pytest.Config) -> Path:
+    """The same folder wherever pytest is started, since cassettes are named by their test's path below it."""
+    folders = [config.rootpath, *config.rootpath.parents]
+    return next((folder for folder in folders if config_in(folder)), config.rootpath)
+
+
+def config_in(folder: Path) -> Path | None:
+    return next((folder / name for name in _CONFIGS if (folder / name).is_file()), None)
+
+
+class Selection:
+    """Goes by the command line, so that it is the same in every xdist worker."""
+
+    def __init__(self, config: pytest.Config, root: Path) -> None:
+        self.has_gaps = False  # set when tests turn out to be deselected, by whichever plugin
+        self._config = config
+        self._root = root
+        self._covered: dict[tuple[Path | str, ...], bool] = {}
+
+    def covers(self, path: Path | None = None) -> bool:
+        """Whether the run takes in every test in a file or a folder; by default, in the project."""
+        config, path = self._config, path or self._root
+        options = config.known_args_namespace  # all there is while the first conftest.py is imported
+        if self.has_gaps or any(getattr(options, name, None) for name in _FILTERS):
+            return False
+        arguments = getattr(config, "args", None) or options.file_or_dir or ["."]
+        if (key := (path, *arguments)) not in self._covered:
+            given = [Path(os.path.abspath(config.invocation_params.dir / argument)) for argument in arguments]
+            self._covered[key] = not self._has_tests_outside(path, given)
+        return self._covered[key]
+
+    def _has_tests_outside(self, path: Path, given: list[Path]) -> bool:
+        config = self._config
+        if any(path.is_relative_to(place) for place in given):
+            return False
+        if not path.is_dir():
+            return True
+        suites = [found for pattern in config.getini("testpaths") for found in config.rootpath.glob(pattern)]
+        tests = files_below(path, config.getini("python_files"), config.getini("norecursedirs"))
+        in_suites = (test for test in tests if not suites or any(map(test.is_relative_to, suites)))
+        return any(not any(map(test.is_relative_to, given)) for test in in_suites)

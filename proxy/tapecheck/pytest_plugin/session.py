@@ -1,0 +1,154 @@
+"""The hooks around the whole run: one report and one verdict, however many workers there are."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Generator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from tapecheck.errors import TapecheckError
+from tapecheck.model.report import EXIT_CODES, Report, verdict_of
+from tapecheck.pytest_plugin.modes import SuiteRecord
+from tapecheck.pytest_plugin.testing import Testing
+from tapecheck.report.files import to_json, write_report
+from tapecheck.report.merge import merge
+from tapecheck.report.terminal import summary
+from tapecheck.report.text import plain, some
+from tapecheck.server.ledger import could_not_check
+
+SCRATCH_VARIABLE = "_TAPECHECK_SCRATCH"
+
+
+class SessionHooks:
+    def __init__(self, config: pytest.Config, testing: Testing, scratch: Path) -> None:
+        self._config = config
+        self._testing = testing
+        self._deck = testing.deck
+        self._scratch = scratch
+        self._workers: dict[str, dict[str, Any] | None] = {}  # what each handed in; None if it crashed
+        self._report: Report | None = None
+        self._errors: list[str] = []
+        self._is_idle = False
+
+    def pytest_report_header(self) -> str:
+        return plain(f"tapecheck: {self._deck.mode.name}, with the cassettes in {self._deck.context.store.folder}")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self) -> None:
+        self._testing.save_outside_calls()
+        if self._config.pluginmanager.has_plugin("dsession"):
+            # Each worker has its own proxy, and needs the real keys and URLs for it.
+            self._deck.restore_environment()
+            os.environ[SCRATCH_VARIABLE] = str(self._scratch)
+            self._config.add_cleanup(lambda: os.environ.__delitem__(SCRATCH_VARIABLE))
+
+    def pytest_deselected(self, items: Sequence[pytest.Item]) -> None:
+        self._testing.selection.has_gaps |= bool(items)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self._testing.selection.has_gaps |= not report.passed
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        self._workers[node.gateway.id] = getattr(node, "workeroutput", {}).get("tapecheck")
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
+        yield  # after an interruption, fixtures are torn down only now
+        part = self._own_part(session)
+        if hasattr(self._config, "workeroutput"):
+            self._config.workeroutput["tapecheck"] = part
+        elif not self._config.getoption("collectonly"):
+            self._conclude(session, part)
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._report:
+            terminalreporter.write_sep("=", "tapecheck")
+            # A run of a few tests leaves most recordings unused, which is no news.
+            shown = self._report.model_copy(update={"unused": []}) if self._report.partial else self._report
+            if self._is_idle:
+                lines = [*map(plain, shown.notes), f"tapecheck {shown.mode}: these tests made no call."]
+            else:
+                lines = [summary(shown, color=terminalreporter.hasmarkup)]
+            for line in [*lines, *(f"Error: {plain(error)}" for error in self._errors)]:
+                terminalreporter.write_line(line)
+
+    def _own_part(self, session: pytest.Session) -> dict[str, Any]:
+        testing, mode = self._testing, self._deck.mode
+        testing.save_fixtures_again()
+        testing.save_outside_calls()
+        is_whole = testing.selection.covers() and not (session.shouldstop or session.shouldfail)
+        is_whole &= session.exitstatus != pytest.ExitCode.INTERRUPTED and not self._config.getoption("setuponly", False)
+        return {
+            "report": to_json(self._deck.stop().model_copy(update={"partial": not is_whole})),
+            "errors": [str(self._deck.run.error)] if self._deck.run.error else [],
+            "unfinished": sorted(testing.unfinished),
+            "unfinished_fixtures": sorted(testing.unfinished_fixtures),
+            "not_recorded": list(testing.not_recorded),
+            "silent": testing.silent,
+            "left_standing": sorted(mode.left_standing) if isinstance(mode, SuiteRecord) else [],
+        }
+
+    def _conclude(self, session: pytest.Session, own: dict[str, Any]) -> None:
+        parts = {name: part for name, part in {"main": own, **self._workers}.items() if part}
+
+        def gathered(key: str) -> list[str]:
+            return sorted({value for part in parts.values() for value in part[key]})
+
+        report = _joined({name: Report.model_validate(json.loads(part["report"])) for name, part in parts.items()})
+        if crashed := [name for name, part in self._workers.items() if part is None]:
+            report.findings.append(could_not_check(f"the calls of the worker {some(crashed, 5)} were lost with it"))
+            report.partial, report.verdict = True, "breaking" if report.verdict == "breaking" else "inconclusive"
+        _spare(report, set(gathered("unfinished")), set(gathered("unfinished_fixtures")))
+        if failed := gathered("not_recorded"):
+            report.notes.append(f"Saved nothing for tests that did not pass: {some(failed, 5)}")
+        if silent := gathered("silent"):
+            report.notes.append(
+                f"Kept the cassettes of tests that made no call (see tapecheck prune): {some(silent, 5)}"
+            )
+        if standing := gathered("left_standing"):
+            why = "tests outside this run may share; to renew them, record the whole suite or delete the file"
+            report.notes.append(f"Replayed {some(standing, 5)}, which {why}.")
+        redacted = self._deck.context.redactor.text
+        report.notes = [redacted(note) for note in report.notes]
+        report.command = ["pytest", *map(redacted, self._config.invocation_params.args)]
+        report.command_exit_code = int(session.exitstatus)
+
+        self._report, self._errors = report, gathered("errors")
+        expects_calls = report.mode == "verify" or (not report.partial and (report.mode == "record" or report.unused))
+        self._is_idle = not (report.interactions or expects_calls or crashed)
+        try:
+            for path in [] if self._errors else self._deck.context.settings.report:
+                write_report(report, path)
+        except TapecheckError as error:
+            self._errors.append(str(error))
+        if session.exitstatus == pytest.ExitCode.OK and (self._errors or not self._is_idle):
+            session.exitstatus = pytest.ExitCode.USAGE_ERROR if self._errors else EXIT_CODES[report.verdict]
+
+
+def _joined(reports: dict[str, Report]) -> Report:
+    busy = {name: report for name, report in reports.items() if report.interactions or report.partial}
+    if len(reports) == 1:
+        return reports["main"]
+    report = merge(busy or reports)
+    report.notes = [f"{name}: {note}" for name, one in reports.items() for note in one.notes]
+    return report
+
+
+def _spare(report: Report, cassettes: set[str], fixtures: set[str]) -> None:
+    """A test that was skipped here may run elsewhere, so its recordings, and its fixtures', are not unused."""
+
+    def is_spared(name: str) -> bool:
+        folder, _, leaf = name.rpartition("/")
+        is_fixture = folder.rpartition("/")[2] == "fixtures"
+        return name in cassettes or (is_fixture and any(leaf.startswith(one.lower()) for one in fixtures))
+
+    report.unused = [unused for unused in report.unused if not is_spared(unused.cassette)]
+    lasting = [finding for finding in report.findings if finding.rule != "unused-recordings"]
+    if lasting != report.findings and (report.partial or not report.unused):
+        report.findings = lasting
+        report.verdict = verdict_of(report.interactions, lasting if report.interactions else [], report.fail_on)

@@ -1,0 +1,273 @@
+"""The hooks around each test and fixture: whose cassette is in, and who answers for a finding."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import shlex
+from collections import Counter
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from tapecheck.faults.spec import parse_fault
+from tapecheck.model.finding import reaches
+from tapecheck.pytest_plugin.deck import Deck
+from tapecheck.pytest_plugin.explain import explanation, missing_key, without_traceback
+from tapecheck.pytest_plugin.modes import SuiteRecord
+from tapecheck.pytest_plugin.names import OUTSIDE_TESTS, Names, cassette_named_by, classes_of
+from tapecheck.pytest_plugin.project import Selection
+from tapecheck.server.ledger import Outcome
+from tapecheck.server.replay import Replay
+from tapecheck.wire.exact_json import Json
+
+RECORD_ALL = "pytest --tapecheck=record"
+
+
+@dataclass(slots=True)
+class Attempt:
+    """One run of one test, from its set-up to its teardown."""
+
+    item: pytest.Item
+    cassette: str
+    outcomes: list[Outcome] = field(default_factory=list)
+    judged: int = 0  # how many of the outcomes a phase has answered for
+    fault: str | None = None
+    is_spoilt: bool = False  # it failed or was skipped, so its calls are not all that it would make
+    is_open: bool = True
+
+    @property
+    def broken(self) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if _is_broken(outcome)]
+
+
+class Testing:
+    def __init__(self, config: pytest.Config, deck: Deck, root: Path) -> None:
+        self.deck = deck
+        self.selection = Selection(config, root)
+        self.attempt: Attempt | None = None
+        self.unfinished: set[str] = set()  # the cassettes of tests that were skipped
+        self.unfinished_fixtures: set[str] = set()
+        self.not_recorded: dict[str, None] = {}  # tests whose calls were thrown away
+        self.silent: list[str] = []  # cassettes whose test made no call
+        self._config = config
+        self._names = Names(root, deck.context.redactor.text)
+        self._record = deck.mode if isinstance(deck.mode, SuiteRecord) else None
+        self._users: Counter[str] = Counter()  # of each cassette that a marker names
+        self._fixtures: dict[str, bool] = {}  # the cassettes of shared fixtures, and whether each was recorded
+        self._keyless: list[tuple[BaseException, str]] = []  # pytest raises a fixture's error again for each test
+        self._bypass = contextlib.ExitStack()
+        self._share(OUTSIDE_TESTS)
+        deck.enter(OUTSIDE_TESTS, RECORD_ALL)
+
+    def save_outside_calls(self) -> None:
+        self.deck.leave(keep=True)
+        self.deck.enter(OUTSIDE_TESTS, RECORD_ALL)
+        self.deck.take_news()  # no test answers for these; the run's verdict does
+
+    def requests(self) -> list[Json]:
+        """Without those of shared fixtures, which only the first test to use them would see."""
+        rows = self.deck.call(self.deck.run.proxy.journal.listing)
+        return [row for row in rows if row["cassette"] not in self._fixtures]
+
+    def set_fault(self, spec: str) -> None:
+        attempt, mode = self.attempt, self.deck.mode
+        assert attempt
+        parse_fault(spec)
+        if mode.name == "verify":
+            pytest.skip(f"tapecheck: the fault {spec} exists only in replay")
+        attempt.fault = spec
+        if isinstance(mode, Replay):
+            self.deck.call(lambda: mode.faults.set(spec, attempt.cassette))
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self.save_outside_calls()
+        self._users.update(filter(None, map(cassette_named_by, session.items)))
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
+        deck, earlier = self.deck, self.attempt
+        if earlier and earlier.is_open:
+            self._close(earlier)
+        if earlier and earlier.item is item:
+            self._excuse(earlier, "in an attempt that was run again")
+        self.attempt = None
+        named = cassette_named_by(item)
+        cassette = deck.context.redactor.text(named) if named else self._names.of_test(item)
+        if self._record and (not named or (self._users[named] == 1 and self.selection.covers())):
+            self._record.own.add(cassette)
+        else:
+            self._share(cassette)
+        deck.call(self._rewind)
+        deck.take_news()
+        deck.enter(cassette, self._command_for(item))
+        self.attempt = Attempt(item, cassette)
+        if item.get_closest_marker("vcr"):  # its own cassette holds the provider's URL
+            self._bypass.enter_context(deck.bypassed())
+        return (yield)
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_call(self) -> Generator[None]:
+        with self._judged():
+            try:
+                yield
+            except (Exception, pytest.fail.Exception):
+                self._conclude_fault()
+                raise
+            self._conclude_fault()
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_teardown(self) -> Generator[None]:
+        with self._bypass, self._judged():
+            return (yield)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+        report, attempt = (yield), self.attempt
+        if attempt is None or attempt.item is not item:
+            return report
+        attempt.outcomes += self.deck.take_news()
+        if call.when == "setup" and not report.passed and (problems := self._unjudged(attempt)):
+            report.sections.append(("tapecheck", explanation(problems, self.deck.context.settings)))
+        if hasattr(report, "wasxfail") and any(outcome.verdict == "unmatched" for outcome in attempt.broken):
+            del report.wasxfail  # without its recording, the test never came to what it is expected to fail at
+            report.outcome = "failed"
+        elif hasattr(report, "wasxfail"):
+            self._excuse(attempt, "in a test that is expected to fail")
+        elif self._record and attempt.fault and call.when == "call" and _is_good_take(attempt):
+            _skip(report, f"recorded without the fault {attempt.fault}, which replay adds")
+        elif not report.passed:
+            attempt.is_spoilt = True
+        if not attempt.broken and (reason := self._lacks_key(attempt, call)) and (report.failed or call.when == "call"):
+            _skip(report, reason)
+        if report.skipped and (call.when == "setup" or not hasattr(report, "wasxfail")):
+            attempt.is_spoilt |= call.when == "setup"
+            self.unfinished.add(attempt.cassette)
+            self.unfinished_fixtures.update(getattr(item, "fixturenames", ()))
+        if call.when == "teardown":
+            self._close(attempt)
+        return report
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(
+        self, fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
+    ) -> Generator[None, object, object]:
+        """A fixture that tests share has cassettes of its own, so it replays whichever test comes first or last."""
+        if fixturedef.scope == "function":
+            return (yield)
+        deck, cassette = self.deck, self._names.of_fixture(request)
+        self._share(cassette, None if isinstance(request.node, pytest.Session) else request.node.path)
+        if self._record and hasattr(self._config, "workerinput"):
+            self._record.verbatim.add(cassette)
+        command = self._command_for(self.attempt.item) if self.attempt else RECORD_ALL
+        succeeded = False
+
+        def leave() -> None:
+            deck.leave(keep=succeeded)
+
+        fixturedef.addfinalizer(leave)  # finalizers run in reverse, so this pair encloses the fixture's own
+        deck.enter(cassette, command)
+        try:
+            value = yield
+            succeeded = True
+            return value
+        finally:
+            self._fixtures[cassette] = deck.leave(keep=succeeded) and succeeded
+            fixturedef.addfinalizer(lambda: deck.enter(f"{cassette}.teardown", command))
+
+    def save_fixtures_again(self) -> None:
+        """An answer that changed only in its ids was left alone, but a test may have used one of the new ids since."""
+        if self.attempt and self.attempt.is_open:
+            self.attempt.is_spoilt = True
+            self._close(self.attempt)
+        for cassette in filter(self._fixtures.get, self._fixtures):
+            self.deck.enter(cassette, RECORD_ALL, touched=True)
+            self.deck.leave(keep=True)
+
+    @contextlib.contextmanager
+    def _judged(self) -> Generator[None]:
+        """Fails the phase for what its calls broke, whatever the app made of it."""
+        __tracebackhide__ = True
+        attempt, raised = self.attempt, None
+        try:
+            yield
+        except (Exception, pytest.fail.Exception, pytest.skip.Exception) as error:
+            raised = error
+        if attempt and (problems := self._unjudged(attempt)):
+            text = explanation(problems, self.deck.context.settings)
+            if not isinstance(raised, Exception) or any(outcome.verdict == "unmatched" for outcome in problems):
+                raise without_traceback(text, raised, attempt.item) from None
+            raised.add_note(f"\n{text}")
+        if raised:
+            raise raised
+
+    def _unjudged(self, attempt: Attempt) -> list[Outcome]:
+        attempt.outcomes += self.deck.take_news()
+        fresh, attempt.judged = attempt.outcomes[attempt.judged :], len(attempt.outcomes)
+        return [outcome for outcome in fresh if _is_broken(outcome)]
+
+    def _conclude_fault(self) -> None:
+        attempt, mode = self.attempt, self.deck.mode
+        if attempt and isinstance(mode, Replay):
+            attempt.outcomes += self.deck.take_news()
+            self.deck.call(lambda: mode.faults.conclude(attempt.cassette))
+            self.deck.call(lambda: mode.faults.clear(attempt.cassette))  # teardown gets the answers as recorded
+
+    def _lacks_key(self, attempt: Attempt, call: pytest.CallInfo[None]) -> str | None:
+        error = call.excinfo.value if call.excinfo else None
+        if (reason := missing_key(attempt.outcomes)) and error and call.when == "setup":
+            self._keyless.append((error, reason))
+        return reason or next((why for earlier, why in self._keyless if earlier is error), None)
+
+    def _excuse(self, attempt: Attempt, why: str) -> None:
+        broken, attempt.outcomes, attempt.judged = attempt.broken, [], 0
+        self.deck.call(lambda: self.deck.ledger.excuse(broken, why))
+
+    def _close(self, attempt: Attempt) -> None:
+        deck, mode = self.deck, self.deck.mode
+        attempt.is_open = False
+        if attempt.fault and isinstance(mode, Replay):
+            deck.call(lambda: mode.faults.clear(attempt.cassette))
+        had_calls = deck.leave(keep=not attempt.is_spoilt)
+        self.not_recorded.pop(attempt.item.nodeid, None)
+        if had_calls and attempt.is_spoilt:
+            self.not_recorded[attempt.item.nodeid] = None
+        is_own = self._record and attempt.cassette in self._record.own
+        if is_own and not had_calls and not attempt.is_spoilt and deck.context.store.exists(attempt.cassette):
+            self.silent.append(attempt.cassette)
+
+    def _share(self, cassette: str, tests: Path | None = None) -> None:
+        """New answers would turn the recordings of the tests that are left out into misses."""
+        if self._record and not self.selection.covers(tests):
+            self._record.settled.add(cassette)
+
+    def _rewind(self) -> None:
+        self.deck.mode.rewind()
+        self.deck.run.proxy.journal.clear()
+
+    def _command_for(self, item: pytest.Item) -> str:
+        here = self._config.invocation_params.dir
+        file = item.path.relative_to(here) if item.path.is_relative_to(here) else item.path
+        test = "::".join([file.as_posix(), *classes_of(item), item.name])
+        if len(test) > 200 or re.search(r"""["'\\|]""", test):  # it would not survive the way to the terminal
+            test = test.partition("[")[0]
+        return f"{RECORD_ALL} {shlex.quote(test)}"
+
+
+def _is_broken(outcome: Outcome) -> bool:
+    return outcome.verdict == "breaking" or reaches(outcome.findings)
+
+
+def _is_good_take(attempt: Attempt) -> bool:
+    rules = {finding.rule for outcome in attempt.outcomes for finding in outcome.findings}
+    return {outcome.verdict for outcome in attempt.outcomes} == {"ok"} and "error-answer" not in rules
+
+
+def _skip(report: pytest.TestReport, reason: str) -> None:
+    path, line, _ = report.location
+    report.outcome, report.longrepr = "skipped", (path, (line or 0) + 1, f"Skipped: tapecheck: {reason}")
