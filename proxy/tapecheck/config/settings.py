@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -14,6 +15,9 @@ from tapecheck.cassette.redact import RedactSettings
 from tapecheck.config.upstreams import parse_upstream
 from tapecheck.contract.contracts import Contract
 from tapecheck.contract.drift import DriftSettings
+from tapecheck.errors import ConfigError
+from tapecheck.faults.pace import parse_pace
+from tapecheck.faults.spec import parse_fault
 from tapecheck.model.settings import Section
 
 
@@ -43,6 +47,17 @@ def _shard(text: str) -> str:
     return text
 
 
+def _parsed_by(parse: Callable[[Any], object]) -> BeforeValidator:
+    def check(value: Any) -> Any:
+        try:
+            parse(str(value))
+        except ConfigError as error:
+            raise ValueError(error) from None
+        return value
+
+    return BeforeValidator(check)
+
+
 Variable = Annotated[str, AfterValidator(_variable)]
 
 
@@ -68,8 +83,12 @@ class Settings(Section):
     strict: bool = Field(default=False, description="replay: a request that has used up its recordings is a miss.")
     fail_unused: bool = Field(default=False, description="replay, verify: fail on recordings left unused.")
     keep_keys: bool = Field(default=False, description="replay: leave the command its real keys.")
-    fault: str | None = Field(default=None, description="replay: bend answers into this failure.")
-    pace: str | float | None = Field(default=None, description="replay: play streams at this speed.")
+    fault: Annotated[str, _parsed_by(parse_fault)] | None = Field(
+        default=None, description="replay: the fault for all calls, or NAME@N for the nth."
+    )
+    pace: Annotated[str | float, _parsed_by(parse_pace)] | None = Field(
+        default=None, description="replay: `recorded`, a multiple of that such as 2x, or events a second."
+    )
 
     max_age: int = Field(default=90, ge=0, description="verify: days after which a recording draws a warning.")
     pending: Path = Field(default=Path(".tapecheck/pending"), description="verify: where answers wait for accept.")

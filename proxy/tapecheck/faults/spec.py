@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tapecheck.errors import ConfigError
 
+TOOL_FAULTS = ("malformed-arguments", "unknown-tool", "parallel-tools")
 NAMES = (
     "rate-limit",
     "unauthorized",
@@ -16,9 +17,7 @@ NAMES = (
     "stream-error",
     "truncated",
     "refusal",
-    "malformed-arguments",
-    "unknown-tool",
-    "parallel-tools",
+    *TOOL_FAULTS,
 )
 
 

@@ -42,6 +42,9 @@ class Mode(ABC):
     def rewind(self) -> None:  # noqa: B027
         """Equal requests start from their first recording again."""
 
+    def hurry(self) -> None:  # noqa: B027
+        """Calls that are waiting on purpose stop doing so."""
+
     async def finish(self, succeeded: bool) -> None:  # noqa: B027
         """No more calls will come. `succeeded` is false if the command failed or was interrupted."""
 

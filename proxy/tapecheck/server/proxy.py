@@ -13,12 +13,15 @@ from aiohttp import hdrs, web
 from tapecheck.cassette.exchange import LiveRequest
 from tapecheck.cassette.names import file_of
 from tapecheck.config.upstreams import is_loopback
-from tapecheck.errors import BodyError, CassetteError, LimitError
+from tapecheck.errors import BodyError, CassetteError, ConfigError, LimitError
 from tapecheck.model.finding import Finding
 from tapecheck.model.report import Report
 from tapecheck.server.context import Context
+from tapecheck.server.fault_route import FaultRoute
+from tapecheck.server.faults import HEADER as FAULT_HEADER
 from tapecheck.server.journal import Journal
 from tapecheck.server.mode import Call, Mode
+from tapecheck.server.replay import Replay
 from tapecheck.server.responses import error_response, json_response
 from tapecheck.wire.compression import too_large
 
@@ -37,9 +40,11 @@ class Proxy:
             "requests": {"GET": self._requests},
             "reset": {"POST": self._reset},
             "report": {"GET": self._report},
+            "fault": dict.fromkeys(("POST", "DELETE"), FaultRoute(mode, self._read).handle),
         }
         self._context = context
         self._mode = mode
+        self._is_live = not isinstance(mode, Replay)
         self._make_report = report
         self._limit = context.settings.limits.max_body_bytes
         self._is_local = is_loopback(context.settings.host)
@@ -82,6 +87,8 @@ class Proxy:
             return self._refuse(call, 400, "unreadable_body", f"tapecheck cannot read this request: {error}")
         except CassetteError as error:
             return self._refuse(call, 400, "bad_cassette", f"tapecheck: {error}")
+        except ConfigError as error:
+            return self._refuse(call, 400, "bad_fault", f"tapecheck: {FAULT_HEADER}: {error}")
         finally:
             self.under_way.discard(task)
 
@@ -97,6 +104,8 @@ class Proxy:
             call.live.body = await self._read(http)
         except ConnectionError:
             return web.Response(status=400)  # the app has hung up, so this was never a whole request
+        if self._is_live and http.headers.get(FAULT_HEADER):
+            raise ConfigError(f"faults are played in replay only, so skip this test in {self._mode.name}")
         self.journal.add(call.cassette, call.live)
         return await self._mode.handle(call)
 
@@ -149,11 +158,16 @@ class Proxy:
         return json_response({"status": "ok"})
 
     async def _report(self, http: web.BaseRequest) -> web.Response:
-        await self.settle(0.5)
+        await self._wait(0.5)
         return json_response(self._make_report().model_dump())
 
     async def settle(self, seconds: float) -> None:
-        """Waits for the calls under way. An app may have its whole answer before the upstream has closed it."""
+        """Lets the calls under way end. One that is stalled or paced is not waited for."""
+        self._mode.hurry()
+        await self._wait(seconds)
+
+    async def _wait(self, seconds: float) -> None:
+        """An app may have its whole answer before the upstream has closed it."""
         loop = asyncio.get_running_loop()
         deadline = loop.time() + seconds
         while self.under_way and loop.time() < deadline:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from aiohttp import hdrs, web
@@ -23,6 +23,7 @@ from tapecheck.server.ledger import Outcome
 from tapecheck.server.mode import Call, Mode
 from tapecheck.server.reply import Reply
 from tapecheck.server.responses import error_response
+from tapecheck.server.staging import Scene, Stage
 
 
 @dataclass(slots=True)
@@ -40,24 +41,36 @@ class Replay(Mode):
         self.library = Library(context.store, context.matcher, context.redactor, self._prepare, watch=watch)
         self.playback: Playback[Prepared] = Playback()
         self.faults = Faults(context)
+        self._stage = Stage(self)
 
     def load(self) -> Iterator[None]:
         return self.library.load()
 
     def rewind(self) -> None:
         self.playback.rewind()
+        self.faults.reset()
+        self._stage.reset()
+
+    def hurry(self) -> None:
+        self._stage.delivery.hurry()
 
     def unused(self) -> list[Unused]:
         return self.playback.unused(self.library.recordings())
 
     async def finish(self, succeeded: bool) -> None:
+        self.faults.finish()
         self.library.rescan()
 
     async def handle(self, call: Call) -> web.StreamResponse:
         queue = self.find(call)
-        if queue is None or (self.context.settings.strict and self.playback.is_used_up(queue)):
-            return self._miss(call, queue)
+        if self._stage.wants(call):
+            return await Scene(self._stage, call, queue).play()
+        if queue is None or self.is_spent(queue):
+            return self.miss(call, queue)
         return self.play(call, queue)
+
+    def is_spent(self, queue: Queue[Prepared]) -> bool:
+        return self.context.settings.strict and self.playback.is_used_up(queue)
 
     def find(self, call: Call) -> Queue[Prepared] | None:
         live, named, library = call.live, call.cassette, self.library
@@ -89,7 +102,9 @@ class Replay(Mode):
         redactor = self.context.redactor
         return redactor.stored_request(redactor.request(call.live))
 
-    def _miss(self, call: Call, queue: Queue[Prepared] | None) -> web.Response:
+    def miss(
+        self, call: Call, queue: Queue[Prepared] | None, others: Sequence[Finding] = (), *, follows_fault: bool = False
+    ) -> web.Response:
         context, request = self.context, self._stored_request(call)
         finding: Finding
         if queue:
@@ -98,5 +113,8 @@ class Replay(Mode):
         else:
             name = call.cassette or name_for(context.matcher.opening_key(request))
             finding = misses.no_recording(context, self.library, request, context.matcher.key(request), call.cassette)
-        context.ledger.add(context.ledger.outcome(name, request.method, request.path, [finding], "unmatched"))
+        if follows_fault:
+            advice = "this turn follows a bent answer: record the conversation to its end without the fault"
+            finding = replace(finding, advice=advice)
+        context.ledger.add(context.ledger.outcome(name, request.method, request.path, [finding, *others], "unmatched"))
         return error_response(call.http, 400, "replay_miss", f"tapecheck: {finding.message} | {finding.advice}")

@@ -12,7 +12,7 @@ from tapecheck.cassette.handles import LINK_HEADERS
 from tapecheck.model.interaction import Headers, Response
 from tapecheck.server import links
 from tapecheck.server.mode import Call
-from tapecheck.server.responses import SERVER, UntypedResponse, local_origin
+from tapecheck.server.responses import SERVER, UntypedResponse, UntypedStream, local_origin
 
 _OF_THE_BYTES = ("content-length", "content-encoding", "transfer-encoding", "connection")
 
@@ -35,6 +35,13 @@ class Reply:
         response = kind(body=self.body, status=self.status, headers=self.headers)
         if self.varies:
             adapt(response.headers, call)
+        return response
+
+    def stream(self, call: Call) -> web.StreamResponse:
+        """The status and headers alone, for a caller that writes the body itself."""
+        kind = web.StreamResponse if hdrs.CONTENT_TYPE in self.headers else UntypedStream
+        response = kind(status=self.status, headers=self.headers)
+        adapt(response.headers, call)
         return response
 
 
