@@ -1,97 +1,102 @@
-"""Redacts a body of any form, and a query."""
+"""Redacts a body of any form, and a query. Each function gives back the very same object if nothing had to go."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
-from urllib.parse import quote_plus, unquote_plus
+from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
 from tapecheck.cassette.redact import places
-from tapecheck.cassette.redact.places import REDACTED
-from tapecheck.cassette.redact.scrubber import Scrubber
-from tapecheck.cassette.redact.values import Survey, strings_in
+from tapecheck.cassette.redact.places import PLACEHOLDERS, REDACTED
+from tapecheck.cassette.redact.scrubber import Scrubber, replaced
+from tapecheck.cassette.redact.values import redact_documents
 from tapecheck.wire.body import Body, Part
 from tapecheck.wire.event import Event
-from tapecheck.wire.exact_json import Json
-
-OnSecret = Callable[[str, list[str]], None]  # told of each secret member's name and strings before any text is searched
 
 
-def redact_body(body: Body, scrubber: Scrubber, on_secret: OnSecret) -> Body:
+def redact_body(body: Body, scrubber: Scrubber) -> Body:
     match body.form:
         case "empty":
             return body
         case "json":
-            content = _documents([body.content], False, scrubber, on_secret)[0]
+            content = redact_documents([body.content], False, scrubber)[0]
         case "text":
-            content = scrubber.text(body.content)
+            content = replaced(body.content, scrubber.spans_under("", body.content))
         case "form":
-            content = redact_fields(body.content, scrubber, on_secret)
+            content = redact_fields(body.content, scrubber)
         case "binary":
             content = scrubber.binary(body.content)
         case "multipart":
-            content = _parts(body.content, scrubber, on_secret)
+            parts = [_part(part, scrubber) for part in body.content]
+            content = body.content if parts == body.content else parts
         case _:
-            content = _events(body.content, scrubber, on_secret)
+            content = _framings(_payloads(body.content, scrubber), scrubber)
     return body if content is body.content else replace(body, content=content)
 
 
-def redact_fields(encoded: str, scrubber: Scrubber, on_secret: OnSecret) -> str:
+def redact_fields(encoded: str, scrubber: Scrubber) -> str:
     """A query or a form. Fields that hold no secret keep their spelling."""
-    fields = [field.partition("=") for field in encoded.split("&")]
-    secret = {
-        name
-        for name, _, _ in fields
-        if places.is_credential_parameter(key := unquote_plus(name)) or scrubber.is_secret(key)
-    }
-    for name, _, value in fields:
-        if name in secret:
-            on_secret(unquote_plus(name), [unquote_plus(value), value])
 
     def clean(text: str) -> str:
         plain = unquote_plus(text)
         scrubbed = scrubber.text(plain)
-        return scrubber.text(text) if scrubbed == plain else quote_plus(scrubbed)
+        return scrubber.text(text) if scrubbed is plain else quote_plus(scrubbed)
 
-    return "&".join(
-        clean(name) + equals + (REDACTED if value and name in secret else clean(value))
-        for name, equals, value in fields
-    )
+    def clean_field(field: str) -> str:
+        name, equals, value = field.partition("=")
+        if _is_secret_field(unquote_plus(name), unquote_plus(value), scrubber):
+            return clean(name) + equals + REDACTED
+        return clean(name) + equals + clean(value)
 
-
-def _documents(documents: list[Json], is_stream: bool, scrubber: Scrubber, on_secret: OnSecret) -> list[Json]:
-    survey = Survey(documents, is_stream, scrubber)
-    for name, value in survey.secret_members:
-        on_secret(name, strings_in(value))
-    return survey.redacted(scrubber)
+    cleaned = "&".join(map(clean_field, encoded.split("&")))
+    return encoded if cleaned == encoded else cleaned
 
 
-def _parts(parts: list[Part], scrubber: Scrubber, on_secret: OnSecret) -> list[Part]:
-    secret = [part.body.form == "text" and scrubber.is_secret(part.name) for part in parts]
-    for part, is_secret in zip(parts, secret, strict=True):
-        if is_secret:
-            on_secret(part.name, [part.body.content])
+def redact_segment(encoded: str, scrubber: Scrubber) -> str:
+    """One segment of a path, which may hide an address or a key behind percent signs."""
+    plain = unquote(encoded)
+    scrubbed = scrubber.text(plain)
+    return encoded if scrubbed is plain else quote(scrubbed, safe="")
+
+
+def _is_secret_field(name: str, value: str, scrubber: Scrubber) -> bool:
+    if not value or PLACEHOLDERS.fullmatch(value):
+        return False
+    if places.is_credential_parameter(name) or places.is_secret(name):
+        scrubber.found += [(name, value), (name, value.replace(" ", "+"))]  # a client may have left a plus unescaped
+        return True
+    return scrubber.is_selected(name, value)
+
+
+def _part(part: Part, scrubber: Scrubber) -> Part:
+    headers = {name: scrubber.text(value) for name, value in part.headers.items()}
+    is_field = part.body.form == "text" and (part.filename is None or places.is_secret(part.name))
+    if is_field and _is_secret_field(part.name, part.body.content, scrubber):
+        return Part(headers, Body("text", REDACTED))
+    return Part(headers, redact_body(part.body, scrubber))
+
+
+def _payloads(events: list[Event], scrubber: Scrubber) -> list[Event]:
+    payloads = [e.text if e.data is None and e.text != "[DONE]" else e.data for e in events]
+    redacted = redact_documents(payloads, True, scrubber)
+    if redacted is payloads:
+        return events
     return [
-        Part(
-            {name: scrubber.text(value) for name, value in part.headers.items()},
-            Body("text", REDACTED) if is_secret else redact_body(part.body, scrubber, on_secret),
-        )
-        for part, is_secret in zip(parts, secret, strict=True)
+        event if new == old else replace(event, text=new) if event.data is None else replace(event, data=new, text=None)
+        for event, old, new in zip(events, payloads, redacted, strict=True)
     ]
 
 
-def _events(events: list[Event], scrubber: Scrubber, on_secret: OnSecret) -> list[Event]:
-    payloads = [event.text if event.data is None else event.data for event in events]
-    framings = [[e.name, e.before, e.after, e.headers, e.wrapper] for e in events]
-    new_payloads = _documents(payloads, True, scrubber, on_secret)
-    new_framings = _documents(framings, False, scrubber, on_secret)
-    if new_payloads is payloads and new_framings is framings:
+def _framings(events: list[Event], scrubber: Scrubber) -> list[Event]:
+    """Names, comments, ids and frame headers."""
+    names = {name: replaced(name, scrubber.spans_under("type", name)) for name in {e.name for e in events} if name}
+    if any(old != new for old, new in names.items()):
+        events = [replace(event, name=event.name and names[event.name]) for event in events]
+    unusual = {n: e for n, e in enumerate(events) if e.before or e.after or e.headers or e.wrapper}
+    framings = [[e.before, e.after, e.headers, e.wrapper] for e in unusual.values()]
+    redacted = redact_documents(framings, False, scrubber) if framings else framings
+    if redacted is framings:
         return events
-    redacted = []
-    for event, payload, (name, before, after, headers, wrapper) in zip(events, new_payloads, new_framings, strict=True):
-        if event.data is None:
-            data, text = None, payload
-        else:
-            data, text = payload, event.text if payload == event.data else None
-        redacted.append(Event(data, name, text, before, after, headers, wrapper))
-    return redacted
+    events = list(events)
+    for (number, event), framing in zip(unusual.items(), redacted, strict=True):
+        events[number] = Event(event.data, event.name, event.text, *framing)
+    return events

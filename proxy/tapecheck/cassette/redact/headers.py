@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from tapecheck.cassette.redact.places import REDACTED
-from tapecheck.cassette.redact.scrubber import Scrubber
+from tapecheck.cassette.redact.scrubber import Scrubber, replaced
 from tapecheck.model.interaction import Headers
 
 # What a provider needs to give the same answer again.
@@ -22,10 +22,13 @@ _OF_RESPONSES = """content-type content-disposition content-range location link 
     x-amzn-errortype x-amzn-bedrock-content-type x-amzn-bedrock-*-token-count x-goog-upload-*""".split()
 
 _CREDENTIAL = re.compile(r"auth(?!enticate|or$|ority)|key$|token$|secret|password|credential|signature|cookie|jwt")
-_NO_CREDENTIAL = re.compile(r"idempotency|^sec-|ratelimit|^access-control-")
+_NO_CREDENTIAL = re.compile(
+    r"idempotency|^sec-|ratelimit|^access-control-|^x-tapecheck-|(page|next|continuation)-token"
+)
 _IDENTIFYING = ("openai-organization", "openai-project", "anthropic-organization-id", "anthropic-workspace-id")
 _HARMLESS = re.compile(r"id$|trace|baggage|sha256|md5|digest|etag|^if-|^content-|^user-agent$|^host$|^referer$")
 _OPAQUE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w.+/=-]*[A-Za-z0-9]{20}[\w.+/=-]*")
+_BARE_TYPE = re.compile(r"\*|\*/\*|(application/json|text/event-stream)(; ?charset=(utf|UTF)-8)?")
 _SCHEME = re.compile(r"(bearer|basic|token|key|api-key|AWS4-HMAC-SHA256) ", re.I)
 
 
@@ -35,23 +38,37 @@ def is_credential_header(name: str) -> bool:
 
 
 def credentials_in(headers: Headers) -> Iterator[str]:
-    """The secret values in a request's headers."""
+    """The secret values in a request's headers, but for its cookies."""
     for name, value in headers:
         if name == "cookie":
-            yield from filter(None, map(cookie_secret, value.split(";")))
-        elif is_credential_header(name) or name in _IDENTIFYING:
+            continue
+        if is_credential_header(name) or name in _IDENTIFYING:
             yield from _inside(value)
-        elif 20 <= len(value) <= 512 and not _HARMLESS.search(name) and not _NO_CREDENTIAL.search(name):
+        elif 20 <= len(value) <= 512 and _may_be_a_gateways(name):
             # A gateway's own header has a name that nobody can know.
             token = value.rpartition(" ")[2] if _SCHEME.match(value) else value
             if _OPAQUE.fullmatch(token):
                 yield token
 
 
-def cookie_secret(pair: str) -> str | None:
+def cookies_in(headers: Headers) -> Iterator[str]:
     """Leaves out settings such as `tz=Europe/Berlin`."""
-    value = pair.partition("=")[2].strip().strip('"')
-    return value if len(value) >= 16 or any(map(str.isdigit, value)) else None
+    for name, line in headers:
+        if name in ("cookie", "set-cookie"):
+            for pair in line.split(";") if name == "cookie" else [line.partition(";")[0]]:
+                value = pair.partition("=")[2].strip().strip('"')
+                if len(value) >= 16 or any(map(str.isdigit, value)):
+                    yield value
+
+
+def is_private_header(name: str) -> bool:
+    """One that holds a credential, or that tells whose account made the call."""
+    return is_credential_header(name) or name in _IDENTIFYING or name.endswith(("request-id", "requestid"))
+
+
+@lru_cache(maxsize=1024)
+def _may_be_a_gateways(name: str) -> bool:
+    return not _HARMLESS.search(name) and not _NO_CREDENTIAL.search(name)
 
 
 def _inside(value: str) -> Iterator[str]:
@@ -90,5 +107,7 @@ def _value(name: str, value: str, scrubber: Scrubber) -> str:
     if is_credential_header(name):
         scheme = _SCHEME.match(value)
         return (scheme[0] if scheme else "") + REDACTED
-    # The commonest values are ones that no rule could touch.
-    return value if value in ("application/json", "text/event-stream", "*/*", "*") else scrubber.text(value)
+    if _BARE_TYPE.fullmatch(value):
+        return value
+    # A boundary must stay the one that the body has, whatever the user's patterns say.
+    return replaced(value, scrubber.key_spans(value)) if name == "content-type" else scrubber.text(value)

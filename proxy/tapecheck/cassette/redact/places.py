@@ -7,6 +7,13 @@ from functools import lru_cache
 
 # Needs no escaping in a URL, a header or JSON, so an app that sends it back still matches its recording.
 REDACTED = "_redacted_"
+# What earlier passes have left: placeholders, padded in binary data, and the digests of `prompts = true`.
+PLACEHOLDERS = re.compile(rf"(?:{REDACTED}(?::[0-9a-f]{{24}}|\**))+")
+# Members that hold the protocol's own words, by which SDKs parse an answer.
+VOCABULARY = frozenset("type role object event_type finish_reason finishReason stop_reason stopReason".split())
+CALL_IDS = frozenset(
+    "call_id tool_call_id tool_use_id toolUseId item_id previous_response_id file_id input_file_id".split()
+)
 
 _CREDENTIAL = re.compile(
     r"(apikey|authorization|password|passwd|secret|secretkey|accesskey|privatekey|subscriptionkey"
@@ -15,6 +22,8 @@ _CREDENTIAL = re.compile(
 _TRACING = re.compile(r"^(x|amzn|xamzn)?(request|trace)id$")
 _ONLY_IN_URLS = re.compile(r"^(key|token|sig|(xamz|xgoog)?(signature|credential)|awsaccesskeyid|(client)?assertion)$")
 _SEALED = re.compile(r"signature$|^encrypted|^redactedcontent$|(page|next|continuation)token$")
+_OPAQUE = re.compile(r"[\w+/=.:-]*", re.ASCII)
+_PROVIDER_ID = re.compile(r"(call|toolu|srvtoolu|tooluse|fc|msg|rs|resp|chatcmpl|file|batch|msgbatch)[_-][\w-]+")
 _ID = re.compile(r"(^|_)ids?$|[a-z]I[dD]s?$")
 
 
@@ -48,3 +57,10 @@ def is_sealed(key: str) -> bool:
 @lru_cache(maxsize=4096)
 def is_id(key: str) -> bool:
     return bool(_ID.search(key))
+
+
+def is_protocol(key: str, text: str) -> bool:
+    """A word or an id of the provider's own, which no pattern or path of the user's is meant for."""
+    if key == "id":
+        return bool(_PROVIDER_ID.fullmatch(text))
+    return (key in VOCABULARY or key in CALL_IDS or is_sealed(key)) and bool(_OPAQUE.fullmatch(text))

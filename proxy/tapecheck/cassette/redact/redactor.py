@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import OrderedDict, deque
+from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
@@ -11,15 +11,18 @@ from multidict import MultiMapping
 
 from tapecheck.cassette.exchange import Exchange, LiveRequest
 from tapecheck.cassette.limits import Limits
-from tapecheck.cassette.redact import patterns, places
-from tapecheck.cassette.redact.bodies import redact_body, redact_fields
-from tapecheck.cassette.redact.headers import HeaderFilter, cookie_secret, credentials_in
-from tapecheck.cassette.redact.known import KnownSecrets, is_worth_hiding
+from tapecheck.cassette.redact import blanks, places
+from tapecheck.cassette.redact.bodies import redact_body, redact_fields, redact_segment
+from tapecheck.cassette.redact.headers import HeaderFilter, cookies_in, credentials_in
+from tapecheck.cassette.redact.known import KnownSecrets, Source, is_worth_hiding
+from tapecheck.cassette.redact.personal import PERSONAL, matches_of
 from tapecheck.cassette.redact.places import REDACTED
 from tapecheck.cassette.redact.prompts import Digester
 from tapecheck.cassette.redact.scrubber import Scrubber
-from tapecheck.cassette.redact.selection import Selection
+from tapecheck.cassette.redact.selection import SENT, Selected, select
 from tapecheck.cassette.redact.settings import RedactSettings
+from tapecheck.cassette.redact.sparing import Sparing
+from tapecheck.cassette.redact.values import strings_in
 from tapecheck.dialects import streams_an_array
 from tapecheck.dialects.view import View
 from tapecheck.errors import BodyError
@@ -29,7 +32,8 @@ from tapecheck.wire.body import Body, decode, media_type
 from tapecheck.wire.compression import decompress, too_large
 
 _REMEMBERED_IDS = 10_000
-_SENT = ("request", "input")
+_MOST_PASSES = 6
+_INTO_THE_REQUEST = re.compile(rf"\$\.({'|'.join(SENT)})\b")
 
 
 class Redactor:
@@ -43,16 +47,23 @@ class Redactor:
         mask: Callable[[str], str] = str,
     ) -> None:
         self.settings = settings or RedactSettings()
+        self.known = KnownSecrets(keys)
         self._limits = limits or Limits()
         self._mask = mask
         self._paths = [JsonPath(text) for text in self.settings.paths]
+        self._answer_paths = [path for path in self._paths if not _INTO_THE_REQUEST.match(path.text)]
         self._headers = HeaderFilter(self.settings.keep_headers)
-        user_patterns = [(f"personal data ({kind})", patterns.PERSONAL[kind]) for kind in self.settings.personal]
-        user_patterns += [("a [redact] pattern", patterns.matches_of(re.compile(p))) for p in self.settings.patterns]
-        self.scrubber = Scrubber(KnownSecrets(keys), user_patterns)
+        self._patterns = [PERSONAL[kind] for kind in self.settings.personal]
+        self._patterns += [("a match of a [redact] pattern", matches_of(re.compile(p))) for p in self.settings.patterns]
         # What was taken out of answers must also leave the requests that send it back, or replay would not match.
-        self._selected_in_answers: deque[str] = deque(maxlen=256)
+        self._selected_in_answers = Selected()
         self._tracing_ids: OrderedDict[str, None] = OrderedDict()
+        self._as_first_sent: dict[str, str] = {}
+
+    @property
+    def scrubber(self) -> Scrubber:
+        """The rules for text, with all that is known by now."""
+        return Scrubber(self.known, self._patterns, self._selected_in_answers or None)
 
     def text(self, text: str) -> str:
         """For anything else that is written: a name, an error's message."""
@@ -74,27 +85,37 @@ class Redactor:
             raise BodyError("it is an event stream that is not UTF-8, so its events cannot be searched for secrets")
         response = Response(exchange.status, _lowered(exchange.headers), body)
         times = exchange.first_byte_ms, exchange.total_ms
-        call = self._redacted(Interaction(request, response, exchange.recorded, None, exchange.origin, *times))
-        view = View(call)
-        view.interaction = replace(call, model=view.answer.model and _printable(view.answer.model))
+        messages = self._redacted(request, response)
+        view = View(Interaction(*messages, exchange.recorded))
+        model = view.answer.model and _printable(view.answer.model)
+        view.interaction = Interaction(*messages, exchange.recorded, model, exchange.origin, *times)
         return view
 
     def again(self, interaction: Interaction) -> Interaction:
         """Today's rules on a stored interaction."""
-        return self.stored(self._redacted(interaction))
+        request, response = self._redacted(interaction.request, interaction.response)
+        scrubber = Scrubber(self.known)
+        model, origin = (text and scrubber.text(text) for text in (interaction.model, interaction.origin))
+        return self.stored(replace(interaction, request=request, response=response, model=model, origin=origin))
 
     def request_again(self, request: Request) -> Request:
-        return self._request(request, self._selection(request))
+        return self._request(request)[0]
+
+    def fills_blanks(self, recorded: bytes, sent: bytes) -> bool:
+        """Of two match keys: whether they differ only where record may have hidden what this run does not know."""
+        return blanks.fills(recorded, sent, self._could_be_hidden)
 
     def stored_request(self, request: Request) -> Request:
         """The request as cassettes hold it and as it is matched."""
-        return replace(request, body=Digester(self._mask).request(request.body)) if self.settings.prompts else request
+        if not self.settings.prompts:
+            return request
+        return replace(request, body=Digester(self._mask, self._as_first_sent).request(request.body))
 
     def stored(self, call: Interaction) -> Interaction:
         """The interaction as cassettes hold it."""
         if not self.settings.prompts:
             return call
-        digester, body = Digester(self._mask), call.response.body
+        digester, body = Digester(self._mask, self._as_first_sent), call.response.body
         request = replace(call.request, body=digester.request(call.request.body))
         if body.form == "json":
             body = Body("json", digester.echoes(body.content))
@@ -105,12 +126,6 @@ class Redactor:
             )
         return replace(call, request=request, response=replace(call.response, body=body))
 
-    def _decoded_request(self, live: LiveRequest) -> Request:
-        path, _, query = _printable(live.target).partition("?")
-        headers = _lowered(live.headers)
-        self.scrubber.known.learn(credentials_in(headers))
-        return Request(live.method, path, query, headers, self.decoded(live.body, live.headers))
-
     def decoded(self, raw: bytes, headers: MultiMapping[str], array_is_stream: bool = False) -> Body:
         """Within the limits, and not yet redacted."""
         if len(raw) > self._limits.max_body_bytes:
@@ -119,53 +134,81 @@ class Redactor:
         content_type = headers.get("content-type", "")
         return decode(plain, content_type, array_is_stream=array_is_stream, max_depth=self._limits.max_depth)
 
-    def _redacted(self, call: Interaction) -> Interaction:
-        response, selection = call.response, self._selection(call.request)
-        request = self._request(call.request, selection)
-        if self._paths:
-            of_request = set(selection.values)
-            document = {key: part for key, part in View(call).document.items() if key not in _SENT}
-            selection.select(self._paths, document, {"response": response.body})
-            self._selected_in_answers.extend(selection.values - of_request)
-        cookies = [cookie_secret(value.partition(";")[0]) for name, value in response.headers if name == "set-cookie"]
-        self.scrubber.known.learn(filter(None, cookies))
-        scrubber = self._scrubber(selection)
-        body = redact_body(selection.blank("response", response.body), scrubber, self._learn)
+    def _decoded_request(self, live: LiveRequest) -> Request:
+        path, _, query = _printable(live.target).partition("?")
+        return Request(live.method, path, query, _lowered(live.headers), self.decoded(live.body, live.headers))
+
+    def _redacted(self, sent: Request, response: Response) -> tuple[Request, Response]:
+        request, scrubber = self._request(sent)
+        self.known.learn(cookies_in(response.headers), "cookie")
+        lessons, body, selected = self.known.lessons, response.body, None
+        if self._answer_paths:
+            body, selected = select(self._answer_paths, View(Interaction(sent, response)), body, of_request=False)
+        if selected:
+            self._selected_in_answers = self._selected_in_answers.joined(selected)
+            scrubber.selected = (scrubber.selected or Selected()).joined(selected)
+        scrubber.is_spared = Sparing(request, response, not self.settings.prompts).is_spared
+        body = self._settled(body, scrubber)
         response = Response(response.status, self._headers.of_response(response.headers, scrubber), body)
-        return replace(call, request=request, response=response, model=call.model and scrubber.text(call.model))
+        if selected or self.known.lessons != lessons:  # the answer has shown more to be secret
+            before, request = request, self._request(request)[0]
+            if self.settings.prompts:
+                self._keep_digests(before.body, request.body)
+        return request, response
 
-    def _selection(self, request: Request) -> Selection:
-        selection = Selection()
+    def _request(self, request: Request) -> tuple[Request, Scrubber]:
+        scrubber, body, query = self.scrubber, request.body, request.query
+        self.known.learn(credentials_in(request.headers))
+        self.known.learn(cookies_in(request.headers), "cookie")
         if self._paths:
-            view = View(Interaction(request, Response(0)))
-            sent = {key: part for key, part in view.document.items() if key in _SENT}
-            selection.select(self._paths, sent, {"request": request.body})
-            if any(path.names == ("input",) for path in self._paths):
-                selection.values.update(turn.text for turn in view.turns if turn.role in ("user", "tool") and turn.text)
-        return selection
-
-    def _request(self, request: Request, selection: Selection) -> Request:
-        scrubber = self._scrubber(selection)
-        # The query goes first, since a key in it may stand in the body too.
-        query = request.query and redact_fields(request.query, scrubber, self._learn)
-        body = redact_body(selection.blank("request", request.body), scrubber, self._learn)
-        path = "/".join(REDACTED if part in self._tracing_ids else part for part in request.path.split("/"))
+            body, selected = select(self._paths, View(Interaction(request, Response(0))), body, of_request=True)
+            scrubber.selected = self._selected_in_answers.joined(selected) or None
+        if query:  # before the body and after it, since either may show that a value in the other is secret
+            query = redact_fields(query, scrubber)
+            self._learn(scrubber, "header")
+        lessons, body = self.known.lessons, self._settled(body, scrubber)
+        if query and self.known.lessons != lessons:
+            query = redact_fields(query, scrubber)
         headers = self._headers.of_request(request.headers, scrubber)
-        return Request(request.method, scrubber.text(path), query, headers, body)
+        return Request(request.method, self._path(request.path, scrubber), query, headers, body), scrubber
 
-    def _scrubber(self, selection: Selection) -> Scrubber:
-        if not self._paths:
-            return self.scrubber
-        values = frozenset(selection.values.union(self._selected_in_answers))
-        return replace(self.scrubber, selected_values=values, selected_keys=frozenset(selection.keys))
+    def _path(self, path: str, scrubber: Scrubber) -> str:
+        if self._tracing_ids:  # some APIs poll a job under its request id
+            path = "/".join(REDACTED if part in self._tracing_ids else part for part in path.split("/"))
+        if "%" in path:
+            path = "/".join(redact_segment(part, scrubber) for part in path.split("/"))
+        return "/" + scrubber.text(path[1:]) if path.startswith("/") else scrubber.text(path)
 
-    def _learn(self, name: str, values: list[str]) -> None:
-        if places.is_credential_parameter(name):
-            self.scrubber.known.learn([*values, *(value.partition("Bearer ")[2] for value in values)])
-        elif places.is_secret(name):  # some APIs poll a job under its request id
-            self._tracing_ids.update(dict.fromkeys(filter(is_worth_hiding, values)))
-            while len(self._tracing_ids) > _REMEMBERED_IDS:
-                self._tracing_ids.popitem(last=False)
+    def _settled(self, body: Body, scrubber: Scrubber) -> Body:
+        """Searches until nothing changes: a pass may learn a secret, or lay bare a key that was glued to another."""
+        for _ in range(_MOST_PASSES):
+            before, body = body, redact_body(body, scrubber)
+            if body is before:
+                break
+            self._learn(scrubber, "body")
+        return body
+
+    def _learn(self, scrubber: Scrubber, source: Source) -> None:
+        credentials = []
+        for name, value in scrubber.found:
+            if places.is_credential_parameter(name):
+                credentials.append(value.removeprefix("Bearer "))
+            elif is_worth_hiding(value):
+                self._tracing_ids[value] = None
+        scrubber.found.clear()
+        self.known.learn(credentials, source)
+        while len(self._tracing_ids) > _REMEMBERED_IDS:
+            self._tracing_ids.popitem(last=False)
+
+    def _keep_digests(self, before: Body, after: Body) -> None:
+        """Replay will not learn what the answer has taught, so a prompt's digest must stay the one from before."""
+        for old, new in zip(strings_in(before.value), strings_in(after.value), strict=False):
+            if old != new:
+                self._as_first_sent[new] = old
+
+    def _could_be_hidden(self, text: str) -> bool:
+        is_credential = (is_worth_hiding(text) and " " not in text) or self.known.is_dummy(text)
+        return is_credential or text in ("", REDACTED) or bool(self._answer_paths)
 
 
 def _lowered(headers: MultiMapping[str]) -> Headers:

@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tapecheck.cassette.redact import patterns, places
+from tapecheck.cassette.redact import embedded, patterns, places
 from tapecheck.cassette.redact.known import KnownSecrets, occurrences
-from tapecheck.cassette.redact.places import REDACTED
+from tapecheck.cassette.redact.personal import Finder
+from tapecheck.cassette.redact.places import PLACEHOLDERS, REDACTED
+from tapecheck.cassette.redact.selection import Selected
+from tapecheck.wire.exact_json import Json
+
+BY_PATH = "a value that a [redact] path selects"
+_PLAIN_WORDS = re.compile(r"[A-Za-z_ ]{0,23}")
+_MEDIA = re.compile(r"(data:[\w/+.;=-]{0,100},)?[A-Za-z0-9+/_-]{1024}")
 
 
 class Span(NamedTuple):
@@ -18,47 +27,89 @@ class Span(NamedTuple):
     replacement: str = REDACTED
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Scrubber:
-    known: KnownSecrets
-    user_patterns: Sequence[tuple[str, Callable[[str], Iterator[patterns.Range]]]] = ()
-    # What the user's paths selected in the call at hand, to be removed wherever else it stands.
-    selected_values: frozenset[str] = frozenset()
-    selected_keys: frozenset[str] = frozenset()
+    """One for each message."""
 
-    def is_secret(self, key: str) -> bool:
-        return places.is_secret(key) or key in self.selected_keys
+    known: KnownSecrets
+    user_patterns: Sequence[tuple[str, Finder]] = ()
+    selected: Selected | None = None
+    is_spared: Callable[[str, str], bool] | None = None  # of a secret member's name and value
+    found: list[tuple[str, str]] = field(default_factory=list)  # names and values, to be looked for elsewhere too
+
+    @property
+    def has_user_rules(self) -> bool:
+        return bool(self.user_patterns or self.selected)
+
+    def is_wanted(self, name: str) -> bool:
+        """Whether a member of this name may have to go."""
+        return places.is_secret(name) or (self.selected is not None and name in self.selected.names)
+
+    def is_selected(self, name: str, value: Json) -> bool:
+        return self.selected is not None and (name, value) in self.selected.members
+
+    def holds_secret(self, name: str, value: str | float) -> bool:
+        """Under a secret's name, a fraction or a small number is a score or a count: `{"reset_password": 0.9}`."""
+        if isinstance(value, str):
+            is_candidate = bool(value) and not PLACEHOLDERS.fullmatch(value)
+        else:
+            is_candidate = isinstance(value, int) and value >= 1000
+        return is_candidate and not (self.is_spared and self.is_spared(name, str(value)))
 
     def known_spans(self, text: str) -> list[Span]:
         return [Span(*found, "a known credential") for found in self.known.spans(text)]
 
     def key_spans(self, text: str) -> list[Span]:
         """The rules that are sure enough for ids and binary data."""
-        return self.known_spans(text) + [Span(*found, "an API key") for found in patterns.keys_by_form(text)]
+        return [Span(*found, "an API key") for found in patterns.keys_by_form(text)] + self.known_spans(text)
 
-    def spans(self, text: str) -> list[Span]:
+    def spans_under(self, key: str, text: str, with_members: bool = True) -> list[Span]:
+        if places.is_protocol(key, text):
+            return self.known_spans(text) if places.is_sealed(key) else self.key_spans(text)
+        if self.selected and text in self.selected.wholes:
+            return [Span(0, len(text), BY_PATH)]
+        return self.key_spans(text) if _MEDIA.match(text) and " " not in text else self.spans(text, with_members)
+
+    def spans(self, text: str, with_members: bool = True) -> list[Span]:
         found = self.key_spans(text)
         found += [Span(*span, "a masked credential") for span in self.known.masked_spans(text)]
-        found += [Span(*span, "a credential in a URL") for span in patterns.url_credentials(text)]
-        for span, is_number in patterns.members(text, self.is_secret):
-            found.append(Span(*span, "a secret member of embedded JSON", "0" if is_number else REDACTED))
+        for name, (start, end) in patterns.url_credentials(text):
+            found.append(Span(start, end, "a credential in a URL"))
+            self._note_in_text(name, text[start:end])
+        if with_members:
+            found += self._member_spans(text)
         for kind, find in self.user_patterns:
-            found += [Span(*span, kind) for span in find(text) if not _inside_placeholder(text, *span)]
-        for value in self.selected_values:
-            found += [Span(*span, "a [redact] path") for span in occurrences(value, text) if _is_word(text, *span)]
-        return [span for span in found if text[span.start : span.end] not in ("", span.replacement)]
+            found += [Span(*s, kind, "0" if embedded.is_bare_number(text, *s) else REDACTED) for s in find(text)]
+        for value in self.selected.values if self.selected else ():
+            if value in text:
+                found += [Span(*span, BY_PATH) for span in occurrences(value, text) if _is_word(text, *span)]
+        return _not_yet_done(text, found) if found else found
 
     def text(self, text: str) -> str:
+        """The very same object if nothing had to go."""
         return replaced(text, self.spans(text))
 
     def binary(self, raw: bytes) -> bytes:
         """Keeps the length, since binary formats count their bytes."""
         text = raw.decode("latin-1")
-        found = self.key_spans(text) if "\0" in text else self.spans(text)
-        padded = [
-            s._replace(replacement=REDACTED.ljust(s.end - s.start, "*")[: s.end - s.start]) for s in merged(found)
-        ]
-        return replaced(text, padded).encode("latin-1") if found else raw
+        found = merged(self.key_spans(text) if "\0" in text else self.spans(text))
+        padded = [s._replace(replacement=REDACTED.ljust(s.end - s.start, "*")[: s.end - s.start]) for s in found]
+        changes = [span for span in padded if text[span.start : span.end] != span.replacement]
+        return replaced(text, changes).encode("latin-1") if changes else raw
+
+    def _member_spans(self, text: str) -> Iterator[Span]:
+        for name, value, start, end in embedded.members(text, self.is_wanted):
+            blank = REDACTED if isinstance(value, str) else "0" if isinstance(value, int) else "0.0"
+            if self.is_selected(name, value):
+                yield Span(start, end, BY_PATH, blank)
+            elif places.is_secret(name) and not patterns.is_example(str(value)) and self.holds_secret(name, value):
+                yield Span(start, end, "a secret member of JSON inside a text", blank)
+                self._note_in_text(name, str(value))
+
+    def _note_in_text(self, name: str, value: str) -> None:
+        """A text may be a form's labels or a piece of code, whose plain words must not vanish from the whole run."""
+        if places.is_secret(name) and not _PLAIN_WORDS.fullmatch(value):
+            self.found.append((name, value))
 
 
 def merged(spans: Iterable[Span]) -> list[Span]:
@@ -72,23 +123,39 @@ def merged(spans: Iterable[Span]) -> list[Span]:
     return result
 
 
-def replaced(text: str, spans: Iterable[Span]) -> str:
+def replaced(text: str, spans: list[Span]) -> str:
+    if not spans:
+        return text
     pieces, position = [], 0
     for span in merged(spans):
         pieces += [text[position : span.start], span.replacement]
         position = span.end
-    return "".join([*pieces, text[position:]]) if pieces else text
+    return "".join([*pieces, text[position:]])
 
 
 def _is_word(text: str, start: int, end: int) -> bool:
+    def joins(letter: str) -> bool:  # scripts without spaces have no edges to go by
+        return letter.isalnum() and letter < "\u0e00"
+
     follows_escape = text[max(0, start - 2) : start] in ("\\n", "\\t")
-    return (follows_escape or not text[max(0, start - 1) : start].isalnum()) and not text[end : end + 1].isalnum()
+    return (follows_escape or not joins(text[max(0, start - 1) : start])) and not joins(text[end : end + 1])
 
 
-def _inside_placeholder(text: str, start: int, end: int) -> bool:
+def _not_yet_done(text: str, spans: list[Span]) -> list[Span]:
     """A broad pattern must not eat what an earlier pass left, or redacting twice would differ from once."""
-    mark = text.rfind(REDACTED, max(0, start - 48), start + len(REDACTED))
-    if mark < 0:
-        return False
-    is_digest = mark == 0 and text.startswith(":", len(REDACTED))
-    return end <= (len(text) if is_digest and text[len(REDACTED) + 1 :].isalnum() else mark + len(REDACTED))
+    done = [(-1, -1), *(match.span() for match in PLACEHOLDERS.finditer(text))]
+
+    def around(position: int) -> patterns.Range:
+        """The placeholder that the position lies inside, or else the position."""
+        start, end = done[bisect_right(done, (position, -1)) - 1]
+        return (start, end) if position < end else (position, position)
+
+    # A span that ends or starts inside a placeholder gives that part up.
+    trimmed = (span._replace(start=around(span.start)[1], end=around(span.end)[0]) for span in spans)
+    return [
+        span
+        for span in trimmed
+        if span.start < span.end
+        and text[span.start : span.end] != span.replacement
+        and not PLACEHOLDERS.fullmatch(text, span.start, span.end)
+    ]

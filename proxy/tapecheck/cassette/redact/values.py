@@ -9,133 +9,156 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Hashable
+from functools import lru_cache, partial
 from itertools import accumulate
 
 from tapecheck.cassette.redact import places
-from tapecheck.cassette.redact.places import REDACTED
-from tapecheck.cassette.redact.scrubber import Scrubber, Span, merged, replaced
+from tapecheck.cassette.redact.scrubber import BY_PATH, Scrubber, Span, merged, replaced
+from tapecheck.cassette.redact.selection import blanked, leaves
 from tapecheck.wire.exact_json import Json
 
-STRUCTURAL = frozenset({"type", "role", "object"})
-_WHOLE_IN_EACH_EVENT = STRUCTURAL | {"model", "system_fingerprint", "service_tier", "obfuscation", "p", "created_at"}
-_TELLS_LANES_APART = ("index", "output_index", "content_index", "summary_index", "contentBlockIndex")
-_SCHEMA_MAPS = ("properties", "$defs", "definitions")
-_PROVIDER_ID = re.compile(r"[A-Za-z][\w-]*")
+Lane = tuple[Hashable, ...]
+_WHOLE_IN_EACH_EVENT = places.VOCABULARY | {"model", "system_fingerprint", "service_tier", "obfuscation", "created_at"}
+_TELLS_LANES_APART = frozenset("index output_index content_index summary_index contentBlockIndex thought".split())
+_SPELLS_OUT = ("token", "tokens")  # log probabilities cut a text into pieces, streamed or not
+_NAMES_ARE_DATA = ("properties", "$defs", "definitions", "parameter_definitions")
+_INSIDE_A_SECRET = re.compile(r"(value|token|key|data|credentials?)$", re.I)
+_TOOL_CALL_HAS = frozenset({"function", "arguments", "args", "input"})
+_JOINED_UP_TO = 1 << 16  # a longer text is searched where it is
 
 
-def blanked(value: Json, key: str = "") -> Json:
-    """The same types and structure, with nothing in them."""
-    if isinstance(value, dict):
-        return {name: blanked(child, name) for name, child in value.items()}
-    if isinstance(value, list):
-        return [blanked(child, key) for child in value]
-    if isinstance(value, str):
-        return value if not value or key in STRUCTURAL or value.startswith(REDACTED) else REDACTED
-    if value is None or isinstance(value, bool):
-        return value
-    return 0.0 if isinstance(value, float) else 0
+def redact_documents(documents: list[Json], is_stream: bool, scrubber: Scrubber) -> list[Json]:
+    """The very same list if nothing had to go."""
+    if not is_stream and not scrubber.has_user_rules and _is_clean(documents, scrubber):
+        return documents
+    return _Survey(documents, is_stream, scrubber).redacted()
 
 
 def strings_in(value: Json) -> list[str]:
-    if isinstance(value, dict):
-        return [text for key, child in value.items() if key not in STRUCTURAL for text in strings_in(child)]
-    if isinstance(value, list):
-        return [text for child in value for text in strings_in(child)]
-    return [value] if isinstance(value, str) else []
+    """Without the protocol's own words."""
+    return [leaf for key, leaf in leaves(value) if isinstance(leaf, str) and key not in places.VOCABULARY]
 
 
-class Survey:
-    """One walk over a body's values. Most bodies hold nothing to redact, and this is how that is found out quickly."""
+def _is_clean(documents: list[Json], scrubber: Scrubber) -> bool:
+    """Most bodies hold nothing to redact, and this finds that out with one search."""
+    names: set[str] = set()
+    texts: list[str] = []
+    waiting: list[Json] = [documents]
+    for value in waiting:
+        if type(value) is dict:
+            names.update(value)
+            value = value.values()
+        for child in value:
+            if type(child) is str:
+                texts.append(child)
+            elif type(child) is dict or type(child) is list:
+                waiting.append(child)
+    if any(map(places.is_secret, names)) or not names.isdisjoint(_SPELLS_OUT):
+        return False
+    return not _any_spans([*names, *texts], scrubber)
+
+
+def _any_spans(texts: list[str], scrubber: Scrubber) -> bool:
+    """Never misses what a search of each text would find. What it notes on the way may run across two texts."""
+    noted = len(scrubber.found)
+    long = [text for text in texts if len(text) > _JOINED_UP_TO]
+    short = [text for text in texts if len(text) <= _JOINED_UP_TO] if long else texts
+    result = bool(scrubber.spans("\n".join(short))) or any(scrubber.spans_under("", text) for text in long)
+    del scrubber.found[noted:]
+    return result
+
+
+@lru_cache(maxsize=4096)
+def _may_be_cut(key: str) -> bool:
+    return key not in _WHOLE_IN_EACH_EVENT and not places.is_id(key)
+
+
+class _Survey:
+    """Numbers the strings of some documents, searches them alone and in their lanes, and rebuilds the documents."""
 
     def __init__(self, documents: list[Json], is_stream: bool, scrubber: Scrubber) -> None:
-        self.documents = documents
-        self.secret_members: list[tuple[str, Json]] = []
+        self._documents = documents
         self._is_stream = is_stream
-        self._is_secret = scrubber.is_secret
-        self._keys: set[str] = set()
+        self._scrubber = scrubber
+        self._names: dict[str, bool] = {}  # whether a member of that name may have to go
+        self._blanks: dict[tuple[int, str], Json] = {}  # new values, by their object's identity and their name
         self._texts: list[str] = []  # in the order of the walk, which `_rebuilt` repeats
-        self._text_keys: list[str] = []
-        self._lanes: dict[Hashable, list[int]] = {}
+        self._keys: list[str] = []
+        self._lanes: dict[Lane, list[int]] = {}
+        self._found: dict[int, list[Span]] = {}
         self._visit(documents, "", ())
 
-    def redacted(self, scrubber: Scrubber) -> list[Json]:
-        """The documents themselves if nothing had to go."""
-        found = self._spans(scrubber)
-        keys_are_clean = not scrubber.spans("\n".join(self._keys))
-        if not found and not self.secret_members and keys_are_clean:
-            return self.documents
-        texts = iter([replaced(text, found[n]) if n in found else text for n, text in enumerate(self._texts)])
-        rebuilt: list[Json] = self._rebuilt(
-            self.documents, "", texts.__next__, str if keys_are_clean else scrubber.text
-        )
+    def redacted(self) -> list[Json]:
+        self._search_alone()
+        self._search_lanes()
+        new_names = self._new_names()
+        if not (self._found or self._blanks or new_names):
+            return self._documents
+        texts = (replaced(text, self._found.get(number, [])) for number, text in enumerate(self._texts))
+        rebuilt: list[Json] = self._rebuilt(self._documents, texts.__next__, new_names)
         return rebuilt
 
-    def _visit(self, value: Json, key: str, lane: tuple[Hashable, ...]) -> None:
+    def _visit(self, value: Json, key: str, lane: Lane) -> None:
         if isinstance(value, str):
-            if key == "token" or (self._is_stream and key not in _WHOLE_IN_EACH_EVENT and not places.is_id(key)):
-                self._lanes.setdefault(lane, []).append(len(self._texts))
+            if key in _SPELLS_OUT or (self._is_stream and _may_be_cut(key)):
+                self._lanes.setdefault((lane, key), []).append(len(self._texts))
             self._texts.append(value)
-            self._text_keys.append(key)
+            self._keys.append(key)
         elif isinstance(value, dict):
-            self._keys.update(value)
-            if self._is_stream:
-                lane += tuple(value[name] for name in _TELLS_LANES_APART if isinstance(value.get(name), int))
+            lane = (lane, key)
+            if self._is_stream and not _TELLS_LANES_APART.isdisjoint(value):
+                marks = ((name, value[name]) for name in _TELLS_LANES_APART.intersection(value))
+                lane += tuple(sorted(mark for mark in marks if mark[1] and isinstance(mark[1], int)))
             for name, child in value.items():
-                if self._is_secret(name) and self._holds_secret(key, child):
-                    self.secret_members.append((name, child))
-                elif isinstance(child, str | dict | list):
-                    self._visit(child, name, (*lane, name))
+                if name not in self._names:
+                    self._names[name] = self._scrubber.is_wanted(name)
+                if self._names[name] and (blank := self._blanked(key, name, child)) != child:
+                    self._blanks[id(value), name] = child = blank
+                if type(child) in (str, dict, list):
+                    self._visit(child, _role_of(name, value) if name in ("id", "data") else name, lane)
         elif isinstance(value, list):
             for child in value:
-                if isinstance(child, str | dict | list):
+                if type(child) in (str, dict, list):
                     self._visit(child, key, lane)
 
-    @staticmethod
-    def _holds_secret(parent_key: str, value: Json) -> bool:
-        """A schema's property named `api_key` describes a secret and holds none."""
-        return not (parent_key in _SCHEMA_MAPS and isinstance(value, dict))
-
-    def _rebuilt(self, value: Json, key: str, next_text: Callable[[], str], clean: Callable[[str], str]) -> Json:
-        if isinstance(value, str):
-            return next_text()
+    def _blanked(self, parent: str, name: str, value: Json, inner: str | None = None) -> Json:
+        """A member's value without its secrets. `inner` names a member further inside."""
         if isinstance(value, list):
-            return [self._rebuilt(child, key, next_text, clean) for child in value]
-        if not isinstance(value, dict):
-            return value
-        copy: dict[str, Json] = {}
-        for name, child in value.items():
-            new_name = clean(name)
-            while new_name in copy:
-                new_name += "_"
-            is_secret = self._is_secret(name) and self._holds_secret(key, child)
-            copy[new_name] = blanked(child) if is_secret else self._rebuilt(child, name, next_text, clean)
-        if copy.get("token") != value.get("token"):  # a log probability spells its token out twice more
-            copy |= {name: [] for name in ("bytes", "top_logprobs") if isinstance(copy.get(name), list)}
-        return copy
+            return [self._blanked(parent, name, item, inner) for item in value]
+        is_secret = places.is_secret(name) and parent != "criteria"  # those are a classifier's labels
+        if isinstance(value, dict):
+            if not is_secret or parent in _NAMES_ARE_DATA:  # a schema's property `api_key` only describes a secret
+                return value
+            return {key: self._blanked(parent, name, child, key) for key, child in value.items()}
+        if inner is None and self._scrubber.is_selected(name, value):
+            return blanked(value)
+        if is_secret and value is not None and _could_be_it(inner, value) and self._scrubber.holds_secret(name, value):
+            self._scrubber.found.append((name, str(value)))
+            return blanked(value)
+        return value
 
-    def _spans(self, scrubber: Scrubber) -> dict[int, list[Span]]:
-        found: dict[int, list[Span]] = {}
-        distinct = dict.fromkeys(self._texts)
+    def _search_alone(self) -> None:
+        scrubber = self._scrubber
         # A user's pattern may be anchored, so it has to see each text alone.
-        if scrubber.user_patterns or scrubber.spans("\n".join(distinct)):
-            searched: dict[tuple[str, str], list[Span]] = {}
-            for number, item in enumerate(zip(self._text_keys, self._texts, strict=True)):
-                if item not in searched:
-                    searched[item] = _spans_under(*item, scrubber)
-                if searched[item]:
-                    found[number] = list(searched[item])
-        by_key: dict[str, list[int]] = {}
-        for lane in self._lanes.values():
-            key = self._text_keys[lane[0]]
-            by_key.setdefault(key, []).extend(lane)
-            self._search_joined(lane, scrubber.known_spans if places.is_sealed(key) else scrubber.spans, found)
-        for lane in by_key.values():  # a text may run on from one block into the next
-            self._search_joined(sorted(lane), scrubber.known_spans, found)
-        return found
+        if not scrubber.has_user_rules and not _any_spans(list(set(self._texts)), scrubber):
+            return
+        pieces = {number for lane in self._lanes.values() if len(lane) > 1 for number in lane}
+        search = lru_cache(maxsize=None)(scrubber.spans_under)
+        for number, (key, text) in enumerate(zip(self._keys, self._texts, strict=True)):
+            if spans := search(key, text, number not in pieces):  # a member is judged whole, in its lane
+                self._found[number] = list(spans)
 
-    def _search_joined(
-        self, lane: list[int], search: Callable[[str], list[Span]], found: dict[int, list[Span]]
-    ) -> None:
+    def _search_lanes(self) -> None:
+        by_key: dict[str, list[list[int]]] = {}
+        for lane in self._lanes.values():
+            key = self._keys[lane[0]]
+            by_key.setdefault(key, []).append(lane)
+            self._search_joined(lane, partial(self._scrubber.spans_under, key))
+        for lanes in by_key.values():
+            if len(lanes) > 1:  # a text may run on from one block into the next
+                self._search_joined(sorted(n for lane in lanes for n in lane), self._scrubber.known_spans)
+
+    def _search_joined(self, lane: list[int], search: Callable[[str], list[Span]]) -> None:
         if len(lane) < 2:
             return
         pieces = [self._texts[number] for number in lane]
@@ -145,13 +168,47 @@ class Survey:
             piece, replacement = bisect_right(starts, span.start) - 1, span.replacement
             while starts[piece] < span.end:
                 start, end = max(span.start - starts[piece], 0), min(span.end, starts[piece + 1]) - starts[piece]
-                found.setdefault(lane[piece], []).append(Span(start, end, span.kind, replacement))
+                self._found.setdefault(lane[piece], []).append(Span(start, end, span.kind, replacement))
                 piece, replacement = piece + 1, ""
 
+    def _new_names(self) -> dict[str, str]:
+        """A name may be data, such as an address in a map. One that merely spells a selected word is none."""
+        scrubber = self._scrubber
+        if not scrubber.has_user_rules and not _any_spans(list(self._names), scrubber):
+            return {}
+        return {
+            name: replaced(name, spans)
+            for name in self._names
+            if (spans := [span for span in scrubber.spans(name) if span.kind != BY_PATH or not name.isidentifier()])
+        }
 
-def _spans_under(key: str, text: str, scrubber: Scrubber) -> list[Span]:
-    if places.is_sealed(key):
-        return scrubber.known_spans(text)
-    if key in STRUCTURAL or (places.is_id(key) and _PROVIDER_ID.fullmatch(text)):
-        return scrubber.key_spans(text)
-    return scrubber.spans(text)
+    def _rebuilt(self, value: Json, next_text: Callable[[], str], new_names: dict[str, str]) -> Json:
+        if isinstance(value, str):
+            return next_text()
+        if isinstance(value, list):
+            return [self._rebuilt(child, next_text, new_names) for child in value]
+        if not isinstance(value, dict):
+            return value
+        copy: dict[str, Json] = {}
+        for name, child in value.items():
+            new_name: str = new_names.get(name) or name
+            if new_name in copy:
+                new_name += f"_{len(copy)}"
+            copy[new_name] = self._rebuilt(self._blanks.get((id(value), name), child), next_text, new_names)
+        if any(copy.get(name) != value.get(name) for name in _SPELLS_OUT):  # these spell the token out twice more
+            copy |= {name: [] for name in ("bytes", "top_logprobs") if isinstance(copy.get(name), list)}
+        return copy
+
+
+def _role_of(name: str, parent: dict[str, Json]) -> str:
+    """Two members that must come back untouched, and that only their neighbours tell from ordinary ones."""
+    if name == "id":
+        return name if _TOOL_CALL_HAS.isdisjoint(parent) else "call_id"
+    return "encrypted" if parent.get("type") in ("redacted_thinking", "reasoning.encrypted") else name
+
+
+def _could_be_it(inner: str | None, value: Json) -> bool:
+    """An object under a secret's name holds the secret beside words about it, such as its type or its expiry."""
+    if inner is None or _INSIDE_A_SECRET.search(inner):
+        return True
+    return isinstance(value, str) and len(value) >= 12 and " " not in value and any(map(str.isdigit, value))
