@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from tapecheck.cassette.cassette import Cassette
-from tapecheck.cassette.match import Key, Matcher
+from tapecheck.cassette.match import Key, Matcher, literal_key
 from tapecheck.cassette.redact import Redactor
-from tapecheck.cassette.store import Signature, Store, signature_of
+from tapecheck.cassette.store import Signature, Store, read_file, signature_of
 from tapecheck.errors import CassetteError
-from tapecheck.model.interaction import Interaction
+from tapecheck.model.interaction import Interaction, Request
 
 T = TypeVar("T")
 
@@ -61,13 +61,14 @@ class Library(Generic[T]):
         self._watch = watch
         self._shelves: dict[str, _Shelf[T]] = {}
         self._everywhere: dict[Key, list[Queue[T]]] = {}  # each list is sorted by cassette name
+        self._spellings: dict[Key, Key] = {}  # so that a request with, say, `1.0` in it is found by its literal key
         self._is_complete = False
         self._next_scan = 0.0
         self._last_read: tuple[_Shelf[T], Cassette] | None = None
 
     def load(self) -> Iterator[None]:
         """Loads the whole folder, pausing after each cassette."""
-        for name in self.store.names():
+        for name in self.store.walk():
             if self._is_complete:
                 return
             self._shelf(name)
@@ -79,7 +80,7 @@ class Library(Generic[T]):
         started, generation = time.monotonic(), self.generation
         if self._is_complete and (not self._watch or started < self._next_scan):
             return
-        for name in sorted({*self._shelves, *self.store.names()}):
+        for name in sorted({*self._shelves, *self.store.walk()}):
             self._shelf(name)
         self._is_complete = True
         took = time.monotonic() - started
@@ -87,11 +88,11 @@ class Library(Generic[T]):
 
     def queue(self, cassette: str, key: Key) -> Queue[T] | None:
         shelf = self._shelf(cassette)
-        return shelf.queues.get(key) if shelf else None
+        return shelf.queues.get(self._spellings.get(key, key)) if shelf else None
 
     def only_queue(self, key: Key) -> Queue[T] | None:
         """The request's recordings, if just one cassette has any."""
-        queues = self._everywhere.get(key) if self._is_complete else None
+        queues = self._everywhere.get(self._spellings.get(key, key)) if self._is_complete else None
         return self.queue(queues[0][0].cassette, key) if queues and len(queues) == 1 else None
 
     def find(self, key: Key, cassette: str, is_named: bool) -> Queue[T] | None:
@@ -134,7 +135,7 @@ class Library(Generic[T]):
         shelf = self._shelves.get(name)
         if not self._watch and (shelf or self._is_complete):
             return shelf
-        path = shelf.path if shelf else str(self.store.path(name))
+        path = shelf.path if shelf else self.store.location(name)
         signature = signature_of(path)
         if shelf:
             if signature == shelf.signature:
@@ -143,11 +144,10 @@ class Library(Generic[T]):
         return None if signature is None else self._add(name, path, signature)
 
     def _add(self, name: str, path: str, signature: Signature) -> _Shelf[T]:
-        cassette, redactor = self.store.read(name), self._redactor
+        cassette = read_file(path, name)
         shelf: _Shelf[T] = _Shelf(path, signature, {})
         for index, interaction in enumerate(cassette.interactions):
-            # Today's rules apply to both sides, so that a new rule does not turn old recordings into misses.
-            key = self._matcher.key(redactor.stored_request(redactor.request_again(interaction.request)))
+            key = self._key_of(interaction.request)
             try:
                 prepared = self._prepare(cassette, interaction)
             except (ValueError, OverflowError) as error:
@@ -158,6 +158,15 @@ class Library(Generic[T]):
         self._shelves[name] = shelf
         self.generation += 1
         return shelf
+
+    def _key_of(self, stored: Request) -> Key:
+        # Today's rules apply to both sides, so that a new rule does not turn old recordings into misses.
+        bare = Request(stored.method, stored.path, stored.query, (), stored.body)
+        key = self._matcher.key(self._redactor.stored_request(self._redactor.request_again(bare)))
+        literal = stored.body.form == "json" and literal_key(stored.method, stored.target, stored.body.encode())
+        if literal and literal != key:
+            self._spellings[literal] = key
+        return key
 
     def _remove(self, name: str) -> None:
         for key, queue in self._shelves.pop(name).queues.items():

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from functools import lru_cache
 from urllib.parse import unquote
 
 from tapecheck.errors import CassetteError
@@ -14,12 +13,14 @@ BODIES_SUFFIX = ".files"
 _LONGEST_PART = 200
 _LONGEST_NAME = 700
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f-\x9f<>:"\\|?*%]|^[. ]|[. ]\Z|\.(?=(json|files)\Z)', re.I)
+_PLAIN = re.compile(r"([\w-]{7,}+/)*+[\w-]{7,}+", re.ASCII)  # as made-up names are; too long for a device
 _DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|com[\d¹²³]|lpt[\d¹²³]) *(\.|\Z)", re.I)
 
 
-@lru_cache(maxsize=1024)
 def file_of(name: str) -> str:
     """The path below the cassette folder, with forward slashes. Raises CassetteError for a name that has none."""
+    if len(name) <= _LONGEST_PART and _PLAIN.fullmatch(name):
+        return name + SUFFIX
     parts = name.split("/")
     if any(part in ("", ".", "..") for part in parts) or ".." in name.split("\\"):
         raise CassetteError(f"the cassette name {name!r} must be a relative path with no empty, '.' or '..' part")

@@ -24,18 +24,20 @@ def signature_of(path: str | Path) -> Signature | None:
     return status.st_mtime_ns, status.st_size, status.st_ino
 
 
-def read_file(path: Path, name: str | None = None) -> Cassette:
+def read_file(path: Path | str, name: str | None = None) -> Cassette:
     """Any cassette file, in a folder or not."""
 
     def read_body(file: str) -> bytes:
-        body_path = _bodies_of(path) / file
+        body_path = _bodies_of(Path(path)) / file
         content = body_path.read_bytes()
         if file_name(content) != file:
             raise ValueError(f"{body_path} has changed since it was recorded; tell git that *.bin is binary")
         return content
 
     try:
-        return read_cassette(name or names.name_of(path.name), path.read_bytes(), read_body)
+        with open(path, "rb", buffering=0) as file:
+            raw = file.read()
+        return read_cassette(name or names.name_of(Path(path).name), raw, read_body)
     except OSError as error:
         raise CassetteError(f"{path}: cannot read {error.filename}: {error.strerror}") from None
     except ValueError as error:
@@ -71,22 +73,37 @@ class Store:
     def path(self, name: str) -> Path:
         return self.folder / names.file_of(name)
 
+    def location(self, name: str) -> str:
+        """The path as text. Making a Path costs more than reading a small file does."""
+        return os.path.join(self.folder, names.file_of(name))
+
     def names(self) -> list[str]:
-        if self.folder.exists() and not self.folder.is_dir():
-            raise CassetteError(f"{self.folder}: the cassette folder is a file")
-        found = []
-        for parent, folders, files in os.walk(self.folder):
-            folders[:] = [name for name in folders if name[0] != "." and not name.endswith(names.BODIES_SUFFIX)]
-            prefix = "".join(f"{part}/" for part in Path(parent).relative_to(self.folder).parts)
-            found += [self._name(prefix + file) for file in files if file[0] != "." and file.endswith(names.SUFFIX)]
-        return sorted(found)
+        return sorted(self.walk())
+
+    def walk(self, below: str = "") -> Iterator[str]:
+        """The names as the system lists them, without waiting for the whole of a large folder."""
+        try:
+            with os.scandir(self.folder / below) as entries:
+                for entry in entries:
+                    if entry.name[0] == "." or entry.name.endswith(names.BODIES_SUFFIX):
+                        continue
+                    if entry.is_dir(follow_symlinks=False):
+                        yield from self.walk(f"{below}{entry.name}/")
+                    elif entry.name.endswith(names.SUFFIX):
+                        yield self._name(below + entry.name)
+        except FileNotFoundError:
+            return
+        except NotADirectoryError:
+            raise CassetteError(f"{self.folder}: the cassette folder is a file") from None
+        except OSError as error:
+            raise CassetteError(f"{self.folder / below}: cannot list it: {error.strerror}") from None
 
     def exists(self, name: str) -> bool:
-        return self.path(name).exists()
+        return os.path.exists(self.location(name))
 
     def read(self, name: str) -> Cassette:
         """Raises CassetteError if the file is missing or damaged."""
-        return read_file(self.path(name), name)
+        return read_file(self.location(name), name)
 
     def read_or_empty(self, name: str) -> Cassette:
         return self.read(name) if self.exists(name) else Cassette(name)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import base64
 import hashlib
+import io
 import re
+from collections.abc import Iterable
 
 from orjson import Fragment
 
@@ -26,8 +28,8 @@ def cassette_text(cassette: Cassette, files: Files) -> bytes:
     if cassette.oldest:
         document["checked"] = cassette.oldest.isoformat()
     document["interactions"] = [stored_interaction(interaction, files) for interaction in cassette.interactions]
-    text = dumps(document, indent=True)
-    return _NUMBER_COLUMN.sub(lambda match: b"[%s]" % b" ".join(match[0][1:-1].split()), text) + b"\n"
+    text = dumps(document, indent=True, newline=True)
+    return _NUMBER_COLUMN.sub(lambda match: b"[%s]" % b" ".join(match[0][1:-1].split()), text)
 
 
 def fingerprint(interaction: Interaction) -> bytes:
@@ -86,7 +88,16 @@ def _body(body: Body, files: Files) -> dict[str, Json]:
             return {"boundary": body.separator, "multipart": parts}
         case _:
             newline = None if body.separator == "\n" else body.separator
-            return _present(newline=newline) | {body.form: [Fragment(dumps(_event(event))) for event in content]}
+            return _present(newline=newline) | {body.form: _event_lines(content)}
+
+
+def _event_lines(events: Iterable[Event]) -> Fragment:
+    """The array with one event a line, indented for its place in a message."""
+    lines = io.BytesIO()
+    for event in events:
+        lines.write(b"%s\n          %s" % (b"," if lines.tell() else b"[", dumps(_event(event))))
+    lines.write(b"\n        ]" if lines.tell() else b"[]")
+    return Fragment(lines.getvalue())
 
 
 def _event(event: Event) -> dict[str, Json]:

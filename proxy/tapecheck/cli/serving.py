@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gc
+import os
 import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NoReturn
@@ -16,6 +18,10 @@ if TYPE_CHECKING:
 
 
 def serve(mode: str, settings: Settings, command: Sequence[str]) -> NoReturn:
+    # Tests wait for this start, and a run holds its recordings to the end: there is little garbage to look for.
+    gc.set_threshold(50_000, 20, 20)
+    if mode == "replay":
+        _import_aiohttp_without_certificates()
     import asyncio
 
     from tapecheck.engine.drive import drive
@@ -25,6 +31,16 @@ def serve(mode: str, settings: Settings, command: Sequence[str]) -> NoReturn:
         raise ConfigError("no command follows `--`; give one, or leave `--` out to run as a server")
     report, error = asyncio.run(drive(mode, settings, command, say, _show))
     conclude(report, settings.report, error)
+
+
+def _import_aiohttp_without_certificates() -> None:
+    """A third of that import goes into reading the system's certificates, and replay connects to nothing."""
+    before = os.environ.copy()
+    os.environ["SSL_CERT_FILE"] = os.devnull
+    import aiohttp  # noqa: F401
+
+    del os.environ["SSL_CERT_FILE"]
+    os.environ.update(before)
 
 
 class ProxyCommand(click.Command):

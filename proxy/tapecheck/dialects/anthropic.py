@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tapecheck.dialects.anatomy import OPTIONAL, Anatomy, Names
 from tapecheck.dialects.base import Answer, Demands, Dialect, Finish, ToolCall, Turn, finish_of
@@ -89,7 +89,7 @@ class Anthropic(Dialect):
         demands = Demands(schema, bool(schema), bool(schema), offered_tools(offered, "input_schema"), bool(has_more))
         return with_choice(demands, at(request, "tool_choice"))
 
-    def assemble(self, events: list[Event]) -> Json:
+    def assemble(self, events: Sequence[Event]) -> Json:
         message: Object = {}
         blocks: dict[int, Object] = {}
         for event in events:
@@ -141,7 +141,7 @@ class AnthropicComplete(Dialect):
     def turns(self, request: Json) -> list[Turn]:
         return [spoken("user", at(request, "prompt"))]
 
-    def assemble(self, events: list[Event]) -> Json:
+    def assemble(self, events: Sequence[Event]) -> Json:
         response: Object = {}
         for event in events:
             if at(event.data, "type") != "ping":

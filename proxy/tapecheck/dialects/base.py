@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import unquote
@@ -95,7 +95,7 @@ class Dialect:
     def demands(self, request: Json) -> Demands:
         return Demands()
 
-    def assemble(self, events: list[Event]) -> Json:
+    def assemble(self, events: Sequence[Event]) -> Json:
         """The response that a stream stands for."""
         return [event.data for event in events if event.data is not None]
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tapecheck.dialects.anatomy import OPTIONAL, Anatomy, Names
 from tapecheck.dialects.base import Answer, Demands, Dialect, Finish, OfferedTool, ToolCall, Turn, finish_of
@@ -92,7 +92,7 @@ class Bedrock(Dialect):
         demands = Demands(schema, bool(schema), bool(schema), tools, has_more)
         return with_choice(demands, "any" if "any" in choice else choice.get("tool"))
 
-    def assemble(self, events: list[Event]) -> Json:
+    def assemble(self, events: Sequence[Event]) -> Json:
         response: Object = {}
         blocks: dict[int, Object] = {}
         for name, data in map(_named, events):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from tapecheck.dialects.anatomy import OPTIONAL, Anatomy, Names
@@ -89,7 +90,7 @@ class Chat(Dialect):
         )
         return with_choice(demands, at(request, "tool_choice") or at(request, "function_call"))
 
-    def assemble(self, events: list[Event]) -> Json:
+    def assemble(self, events: Sequence[Event]) -> Json:
         response: Object = {}
         choices: dict[int, _Choice] = {}
         for event in events:

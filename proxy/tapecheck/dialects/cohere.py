@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from tapecheck.dialects.anatomy import OPTIONAL, Anatomy, Names
 from tapecheck.dialects.base import Answer, Demands, Dialect, Finish, OfferedTool, ToolCall, Turn, finish_of
 from tapecheck.dialects.chat import Chat, calls_in, with_choice
@@ -49,7 +51,7 @@ class Cohere(Chat):
         tools = {name: OfferedTool(tool.parameters, strict) for name, tool in super().demands(request).tools.items()}
         return with_choice(_demands(request, tools), (string_at(request, "tool_choice") or "").lower())
 
-    def assemble(self, events: list[Event]) -> Json:
+    def assemble(self, events: Sequence[Event]) -> Json:
         response: Object = {}
         message: Object = {}
         lists: dict[str, dict[int, Object]] = {"content": {}, "tool_calls": {}, "citations": {}}
@@ -117,7 +119,7 @@ class CohereV1(Dialect):
         names = (string_at(tool, "name") for tool in objects_at(request, "tools"))
         return _demands(request, {name: OfferedTool(None, strict=False) for name in names if name})
 
-    def assemble(self, events: list[Event]) -> Json:
+    def assemble(self, events: Sequence[Event]) -> Json:
         said = [string_at(event.data, "text") for event in events if at(event.data, "event_type") == "text-generation"]
         ends = (object_at(event.data, "response") for event in events if self.closes(event))
         reason = at(events[-1].data, "finish_reason") if events else None

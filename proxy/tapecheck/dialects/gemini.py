@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 
 from tapecheck.dialects.anatomy import OPTIONAL, Anatomy, Names
@@ -88,7 +88,7 @@ class Gemini(Dialect):
         demands = Demands(schema if is_json else None, is_json, is_json and bool(schema), tools, bool(has_more))
         return with_choice(demands, {"mode": mode, "name": forced})
 
-    def assemble(self, events: list[Event]) -> Json:
+    def assemble(self, events: Sequence[Event]) -> Json:
         response: Object = {}
         candidates: dict[int, Object] = {}
         parts: dict[int, Parts] = {}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from tapecheck.dialects.anatomy import OPTIONAL, Anatomy, Names
 from tapecheck.dialects.base import Answer, Demands, Dialect, Finish, ToolCall, Turn, finish_of
@@ -80,7 +80,7 @@ class Interactions(Dialect):
         demands = Demands(schema, is_json, bool(schema), offered_tools(own, "parameters"), bool(has_more))
         return with_choice(demands, at(request, "generation_config", "tool_choice"))
 
-    def assemble(self, events: list[Event]) -> Json:
+    def assemble(self, events: Sequence[Event]) -> Json:
         interaction: Object = {}
         steps: dict[int, Object] = {}
         key = "steps"

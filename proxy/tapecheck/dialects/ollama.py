@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from tapecheck.dialects.anatomy import OPTIONAL, Anatomy, Names
@@ -42,7 +43,7 @@ class Ollama(Chat):
         demands = Demands(schema, bool(at(request, "format")), schema is not None)
         return replace(demands, tools=super().demands(request).tools)
 
-    def assemble(self, events: list[Event]) -> Json:
+    def assemble(self, events: Sequence[Event]) -> Json:
         response: Object = {}
         for event in events:
             add(response, object_at(event.data), ("content", "response", "thinking"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from tapecheck.dialects.anatomy import OPTIONAL, Anatomy, Names
 from tapecheck.dialects.base import Answer, Demands, Dialect, Finish, ToolCall, Turn, finish_of
@@ -84,7 +85,7 @@ class Responses(Dialect):
         )
         return with_choice(demands, at(request, "tool_choice"))
 
-    def assemble(self, events: list[Event]) -> Json:
+    def assemble(self, events: Sequence[Event]) -> Json:
         response: Object = {}
         for event in events:
             response = object_at(event.data, "response") or response
@@ -138,7 +139,7 @@ def _turn(item: Object) -> Turn:
     return Turn("assistant", tool_calls=(_call(item),) if item.get("type") in _CALLS else ())
 
 
-def _output_so_far(events: list[Event]) -> list[Object]:
+def _output_so_far(events: Sequence[Event]) -> list[Object]:
     items: dict[int, Object] = {}
     texts: dict[int, Object] = {}
     for event in events:

@@ -21,9 +21,7 @@ from tapecheck.server.context import Context
 from tapecheck.server.forwarding import Forwarding
 from tapecheck.server.ledger import Outcome
 from tapecheck.server.mode import Mode
-from tapecheck.server.record import Record
 from tapecheck.server.replay import Replay
-from tapecheck.server.verify import Verify
 
 DEFAULT_PORT = 8273
 _STOPPING = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
@@ -31,11 +29,18 @@ _FORWARDED = (*_STOPPING, "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGWINCH", "SIGTSTP"
 
 
 def mode_for(name: str, context: Context, *, around_command: bool = False) -> Mode:
+    """Imports only the one that is asked for, since replay's start is waited for in every test run."""
     if name == "record":
+        from tapecheck.server.record import Record
+
         if context.settings.missing and context.settings.replace:
             raise ConfigError("--missing keeps the old recordings and --replace drops them; give one of the two")
         return Record(context, around_command=around_command)
-    return Verify(context) if name == "verify" else Replay(context)
+    if name == "verify":
+        from tapecheck.server.verify import Verify
+
+        return Verify(context)
+    return Replay(context)
 
 
 async def drive(

@@ -20,7 +20,7 @@ from tapecheck.server.log import server_logger
 from tapecheck.server.mode import Mode
 from tapecheck.server.proxy import Proxy
 
-_LOAD_BEFORE_READY = 0.1  # seconds of CPU; a larger folder is read on while calls are served
+_LOAD_BEFORE_READY = 0.03  # seconds of CPU; a larger folder is read on while calls are served
 _GRACE = 10.0  # seconds for calls that are still under way at the end
 
 
@@ -113,7 +113,7 @@ class Run:
 
     async def _load_the_rest(self, loading: Iterator[None]) -> None:
         try:
-            while not _load_for(loading, 0.005):
+            while not _load_for(loading, 0.002):
                 await asyncio.sleep(0)
         except TapecheckError as error:
             self.error = error

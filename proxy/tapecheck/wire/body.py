@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 from urllib.parse import parse_qsl
 
@@ -14,6 +15,7 @@ from tapecheck.errors import LimitError
 from tapecheck.wire import eventstream, json_streams, multipart, sse
 from tapecheck.wire.event import Event
 from tapecheck.wire.exact_json import DEEPEST, Json, dumps, loads, parse_or_none
+from tapecheck.wire.paged import read_events, without_fillers
 
 Form = Literal["empty", "json", "text", "form", "binary", "multipart", "sse", "ndjson", "json_array", "eventstream"]
 STREAMS: tuple[Form, ...] = ("sse", "ndjson", "json_array", "eventstream")
@@ -42,7 +44,7 @@ class Part:
 
 @dataclass(frozen=True, slots=True)
 class Body:
-    """`content` is a JSON value, a str (text, form), bytes, a list of Part or a list of Event. Never change it."""
+    """`content` is a JSON value, a str (text, form), bytes, a list of Part or a sequence of Event. Never change it."""
 
     form: Form = "empty"
     content: Any = None
@@ -53,9 +55,9 @@ class Body:
         return self.form in STREAMS
 
     @property
-    def events(self) -> list[Event]:
+    def events(self) -> Sequence[Event]:
         """A stream's events without its comments. Empty for any other body."""
-        return [event for event in self.content if not event.is_filler] if self.is_stream else []
+        return without_fillers(self.content) if self.is_stream else []
 
     @property
     def value(self) -> Json:
@@ -128,7 +130,8 @@ def _structured(raw: bytes, content_type: str, max_depth: int) -> Body | None:
     if media == "text/event-stream" or ((says_json or media in _MAY_HIDE_JSON) and _SSE_START.match(raw)):
         if starts_as_json and (value := parse_or_none(raw, max_depth)) is not None:
             return Body("json", value)  # an error, sent under the type that the stream would have had
-        return Body("sse", sse.read(raw.decode(), _newline(raw), max_depth), _newline(raw))
+        read = partial(sse.read, newline=_newline(raw), max_depth=max_depth)
+        return Body("sse", read_events(raw, read, sse.BOUNDARY), _newline(raw))
     if _JSON_LINES.search(media):
         return _lines(raw, max_depth)
     if says_json or (media in _MAY_HIDE_JSON and starts_as_json):
@@ -141,7 +144,8 @@ def _structured(raw: bytes, content_type: str, max_depth: int) -> Body | None:
 
 
 def _lines(raw: bytes, max_depth: int) -> Body:
-    return Body("ndjson", json_streams.read_lines(raw.decode(), _newline(raw), max_depth), _newline(raw))
+    read = partial(json_streams.read_lines, newline=_newline(raw), max_depth=max_depth)
+    return Body("ndjson", read_events(raw, read, json_streams.BOUNDARY), _newline(raw))
 
 
 def _newline(raw: bytes) -> str:

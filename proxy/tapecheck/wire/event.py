@@ -11,8 +11,8 @@ from tapecheck.wire.exact_json import Json, dumps
 MOST_LINES = 2_000_000
 
 
-def check_lines(text: str) -> None:
-    if len(text) > MOST_LINES and max(text.count("\n"), text.count("\r")) > MOST_LINES:
+def check_lines(raw: bytes) -> None:
+    if len(raw) > MOST_LINES and max(raw.count(b"\n"), raw.count(b"\r")) > MOST_LINES:
         raise LimitError(f"it is a stream of more than {MOST_LINES:,} lines")
 
 

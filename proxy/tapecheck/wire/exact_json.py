@@ -49,8 +49,8 @@ def parse_or_none(raw: bytes | str, max_depth: int = DEEPEST) -> Json:
         return None
 
 
-def dumps(value: Json, *, indent: bool = False, sort_keys: bool = False) -> bytes:
-    option = (orjson.OPT_INDENT_2 if indent else 0) | (orjson.OPT_SORT_KEYS if sort_keys else 0)
+def dumps(value: Json, *, indent: bool = False, sort_keys: bool = False, newline: bool = False) -> bytes:
+    option = indent * orjson.OPT_INDENT_2 | sort_keys * orjson.OPT_SORT_KEYS | newline * orjson.OPT_APPEND_NEWLINE
     try:
         return orjson.dumps(value, _as_spelled, option)
     except TypeError:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from tapecheck.wire.event import Event, check_lines
+import re
+
+from tapecheck.wire.event import Event
 from tapecheck.wire.exact_json import parse_or_none
+
+BOUNDARY = re.compile(rb"\n")
 
 
 def read_lines(text: str, newline: str, max_depth: int) -> list[Event]:
-    check_lines(text)
     *whole, rest = text.split("\n")
     rows = [(line[:-1], "\r\n") if line.endswith("\r") else (line, "\n") for line in whole]
     events = []

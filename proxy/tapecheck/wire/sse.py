@@ -7,18 +7,29 @@ later data lines of one event are laid out.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 
-from tapecheck.wire.event import Event, check_lines
+from tapecheck.wire.event import Event
 from tapecheck.wire.exact_json import parse_or_none
 
+BOUNDARY = re.compile(rb"\n\r?\n(?!\xef\xbb\xbf)")  # a BOM means something only at the very start
 _LINE = re.compile(r"([^\r\n]*)(\r\n|\n|\r|\Z)")
+_USUAL = {end: re.compile(rf"(?:event: ([^\r\n]*+){end})?data: ([^\r\n]*+){end}{end}") for end in ("\n", "\r\n")}
 _Lines = list[tuple[str, str]]
 
 
 def read(text: str, newline: str, max_depth: int) -> list[Event]:
-    check_lines(text)
-    return [_event(lines, newline, max_depth, is_first=not number) for number, lines in enumerate(_blocks(text))]
+    events, position, usual = [], 0, _USUAL[newline].match
+    while position < len(text):
+        if match := usual(text, position):
+            name, payload = match.groups()
+            data = parse_or_none(payload, max_depth)
+            events.append(Event(data, name, payload if data is None else None))
+            position = match.end()
+        else:
+            lines, end = _block(text, position)
+            events.append(_event(lines, newline, max_depth, is_first=not position))
+            position = end
+    return events
 
 
 def write(events: list[Event], newline: str) -> list[bytes]:
@@ -35,16 +46,15 @@ def _usual_start(name: str | None, newline: str) -> str:
     return "data: " if name is None else f"event: {name}{newline}data: "
 
 
-def _blocks(text: str) -> Iterator[_Lines]:
+def _block(text: str, start: int) -> tuple[_Lines, int]:
+    """The lines up to and with the next blank one, and where they end."""
     lines: _Lines = []
-    for match in _LINE.finditer(text):
+    for match in _LINE.finditer(text, start):
         if match[0]:
             lines.append((match[1], match[2]))
-            if not match[1]:
-                yield lines
-                lines = []
-    if lines:
-        yield lines
+        if not match[1]:
+            return lines, match.end()
+    return lines, len(text)
 
 
 def _event(lines: _Lines, newline: str, max_depth: int, *, is_first: bool) -> Event:
