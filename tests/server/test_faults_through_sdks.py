@@ -106,7 +106,8 @@ def test_malformed_arguments(faulted):
     [(id, name, arguments)] = first.calls
     assert (id, name, last.text) == (WEATHER.id, WEATHER.name, TEXT)
     if app.name in ("chat", "responses"):
-        pytest.raises(ValueError, json.loads, arguments)
+        with pytest.raises(ValueError):
+            json.loads(arguments)
     else:  # these SDKs give an object whatever came
         assert "city" not in json.loads(arguments)
     assert (proxy.report.verdict, proxy.rules, proxy.report.unused) == ("ok", [], [])

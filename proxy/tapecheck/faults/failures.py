@@ -64,6 +64,7 @@ _PASSING = (500, 502, 503, 504, 529)
 _OF_DIALECT = {"chat": "openai", "completions": "openai", "responses": "openai", "interactions": "gemini"}
 _BEDROCK = re.compile(r"/model/.+/(invoke|converse)[a-z-]*$")
 _OF_PATH = {  # for the calls that have no dialect, such as embeddings
+    "bedrock": re.compile(r"^/bedrock/|/model/.+/count-tokens$"),
     "gemini": re.compile(r"^/gemini/|/[^/]+:[a-z][A-Za-z]+$"),
     "anthropic": re.compile(r"^/anthropic/|/v1/messages/"),
     "cohere": re.compile(r"^/cohere/|/v[12]/embed$"),

@@ -1,0 +1,50 @@
+import gzip
+import json
+
+import pytest
+
+from tapecheck.server import journal
+from tests.support.provider import ask
+from tests.support.proxy import CHAT, serving
+
+pytestmark = pytest.mark.usefixtures("project")
+REQUESTS = "/__tapecheck/requests"
+
+
+def prompts(proxy, query=""):
+    return [row["body"]["messages"][0]["content"] for row in proxy.get(REQUESTS + query).json()]
+
+
+@pytest.mark.parametrize("mode", ["record", "replay", "verify"])
+def test_requests_are_listed_in_order_and_by_cassette_until_a_reset(provider, mode):
+    with serving(mode, provider) as proxy:
+        for prompt, cassette in [("c", "x/one"), ("a", "two"), ("b", "x/one"), ("d", None)]:
+            proxy.send(ask(prompt), cassette=cassette)
+        rows = proxy.get(REQUESTS).json()
+        assert rows[0] == {"cassette": "x/one", "method": "POST", "path": CHAT, "body": ask("c")}
+        assert prompts(proxy) == ["c", "a", "b", "d"]
+        assert prompts(proxy, "?cassette=x%2Fone") == ["c", "b"]
+        assert prompts(proxy, f"?cassette={rows[3]['cassette']}") == ["d"]
+        proxy.send(b"", "/__tapecheck/reset")
+        assert prompts(proxy) == []
+
+
+def test_requests_are_decoded_and_redacted():
+    key, in_query = "an-unusual-credential-1234", "another-credential-5678"
+    body = gzip.compress(json.dumps(ask(f"My key is {key}.", user="ada")).encode())
+    headers = {"Authorization": f"Bearer {key}", "Content-Encoding": "gzip", "Content-Type": "application/json"}
+    with serving("replay", redact={"paths": ["$.request.user"]}) as proxy:
+        proxy.send(body, f"{CHAT}?key={in_query}", headers=headers)
+        listing = proxy.get(REQUESTS)
+    [row] = listing.json()
+    assert "redacted" in row["body"]["user"] and "My key is" in row["body"]["messages"][0]["content"]
+    assert key.encode() not in listing.body and in_query.encode() not in listing.body
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MOST_REQUESTS", 2), ("MOST_BYTES", 2 * len(json.dumps(ask("a"))))])
+def test_only_the_latest_are_kept(monkeypatch, limit, value):
+    monkeypatch.setattr(journal, limit, value)
+    with serving("replay") as proxy:
+        for prompt in "abcd":
+            proxy.send(ask(prompt))
+        assert prompts(proxy) == ["c", "d"]
