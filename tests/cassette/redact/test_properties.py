@@ -139,7 +139,8 @@ def test_redacting_twice_equals_redacting_once_and_structure_stays(sent, got, mo
 
 
 HOSTILE = [
-    *"a 1 . * x @ = \" ' \\ sk- sk-a- eyJ- eyJaaaaaaaa. ya29.. ghp_ :// ://a: ?key= ?key=aaaaaaaa a@ a@a. a. +1 ...a".split(),
+    *"a 1 . * x @ = \" ' \\ sk- sk-a- eyJ- eyJaaaaaaaa. ya29..".split(),
+    *"ghp_ a= :// ://a: ?key= ?key=aaaaaaaa a@ a@a. a. +1 ...a".split(),
     *["1 ", "4111 ", "Bearer ", '"password":', '"password":"', '"password":[1000,', '\\"secret\\":\\"\\\\', '":'],
     *["-----BEGIN " + "PRIVATE KEY-----\n", REDACTED, KEY[:21], '"password": '],
 ]

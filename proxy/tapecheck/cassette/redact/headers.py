@@ -26,6 +26,7 @@ _NO_CREDENTIAL = re.compile(
     r"idempotency|^sec-|ratelimit|^access-control-|^x-tapecheck-|(page|next|continuation)-token"
 )
 _IDENTIFYING = ("openai-organization", "openai-project", "anthropic-organization-id", "anthropic-workspace-id")
+_NEVER_RESENT = ("cookie", "proxy-authorization")
 _HARMLESS = re.compile(r"id$|trace|baggage|sha256|md5|digest|etag|^if-|^content-|^user-agent$|^host$|^referer$")
 _OPAQUE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w.+/=-]*[A-Za-z0-9]{20}[\w.+/=-]*")
 _BARE_TYPE = re.compile(r"\*|\*/\*|(application/json|text/event-stream)(; ?charset=(utf|UTF)-8)?")
@@ -37,28 +38,20 @@ def is_credential_header(name: str) -> bool:
     return bool(_CREDENTIAL.search(name)) and not _NO_CREDENTIAL.search(name)
 
 
-def credentials_in(headers: Headers) -> Iterator[str]:
+def credentials_in(headers: Headers) -> list[str]:
     """The secret values in a request's headers, but for its cookies."""
-    for name, value in headers:
-        if name == "cookie":
-            continue
-        if is_credential_header(name) or name in _IDENTIFYING:
-            yield from _inside(value)
-        elif 20 <= len(value) <= 512 and _may_be_a_gateways(name):
-            # A gateway's own header has a name that nobody can know.
-            token = value.rpartition(" ")[2] if _SCHEME.match(value) else value
-            if _OPAQUE.fullmatch(token):
-                yield token
+    return [secret for name, value in headers if _may_carry(name) for secret in _carried(name, value)]
 
 
-def cookies_in(headers: Headers) -> Iterator[str]:
+def cookies_in(headers: Headers) -> list[str]:
     """Leaves out settings such as `tz=Europe/Berlin`."""
-    for name, line in headers:
-        if name in ("cookie", "set-cookie"):
-            for pair in line.split(";") if name == "cookie" else [line.partition(";")[0]]:
-                value = pair.partition("=")[2].strip().strip('"')
-                if len(value) >= 16 or any(map(str.isdigit, value)):
-                    yield value
+    values = [
+        pair.partition("=")[2].strip().strip('"')
+        for name, line in headers
+        if name in ("cookie", "set-cookie")
+        for pair in (line.split(";") if name == "cookie" else [line.partition(";")[0]])
+    ]
+    return values and [value for value in values if len(value) >= 16 or any(map(str.isdigit, value))]
 
 
 def is_private_header(name: str) -> bool:
@@ -67,8 +60,18 @@ def is_private_header(name: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _may_be_a_gateways(name: str) -> bool:
-    return not _HARMLESS.search(name) and not _NO_CREDENTIAL.search(name)
+def _may_carry(name: str) -> bool:
+    is_harmless = _HARMLESS.search(name) or _NO_CREDENTIAL.search(name)
+    return name != "cookie" and (is_credential_header(name) or name in _IDENTIFYING or not is_harmless)
+
+
+@lru_cache(maxsize=256)  # an app sends the same headers with every call
+def _carried(name: str, value: str) -> tuple[str, ...]:
+    if is_credential_header(name) or name in _IDENTIFYING:
+        return tuple(_inside(value))
+    # A gateway's own header has a name that nobody can know.
+    token = value.rpartition(" ")[2] if _SCHEME.match(value) else value
+    return (token,) if len(token) <= 512 and _OPAQUE.fullmatch(token) else ()
 
 
 def _inside(value: str) -> Iterator[str]:
@@ -87,20 +90,20 @@ def _inside(value: str) -> Iterator[str]:
 class HeaderFilter:
     def __init__(self, also: Iterable[str]) -> None:
         also = [name.lower() for name in also]
-        self._of_requests = re.compile("|".join(map(fnmatch.translate, _OF_REQUESTS + also)))
-        self._of_responses = re.compile("|".join(map(fnmatch.translate, _OF_RESPONSES + also)))
+        of_requests, of_responses = (
+            re.compile("|".join(map(fnmatch.translate, names + also))) for names in (_OF_REQUESTS, _OF_RESPONSES)
+        )
+        # A credential leaves its header's name and scheme behind, which is what a resend needs.
+        self._is_kept_in_request = lru_cache(maxsize=1024)(
+            lambda name: of_requests.match(name) or (is_credential_header(name) and name not in _NEVER_RESENT)
+        )
+        self._is_kept_in_response = lru_cache(maxsize=1024)(of_responses.match)
 
     def of_request(self, headers: Headers, scrubber: Scrubber) -> Headers:
-        """A credential leaves its header's name and scheme behind, which is what a resend needs."""
-        return tuple(
-            (name, _value(name, value, scrubber))
-            for name, value in headers
-            if self._of_requests.match(name)
-            or (is_credential_header(name) and name not in ("cookie", "proxy-authorization"))
-        )
+        return tuple([(n, _value(n, value, scrubber)) for n, value in headers if self._is_kept_in_request(n)])
 
     def of_response(self, headers: Headers, scrubber: Scrubber) -> Headers:
-        return tuple((name, _value(name, value, scrubber)) for name, value in headers if self._of_responses.match(name))
+        return tuple([(n, _value(n, value, scrubber)) for n, value in headers if self._is_kept_in_response(n)])
 
 
 def _value(name: str, value: str, scrubber: Scrubber) -> str:

@@ -52,6 +52,8 @@ class KnownSecrets:
         self._index()
 
     def learn(self, values: Iterable[str], source: Source = "header") -> None:
+        if not values:
+            return
         recent, is_news = self._recent[source], False
         with self._lock:
             for value in list(dict.fromkeys(values))[-_REMEMBERED[source] :]:
@@ -81,7 +83,7 @@ class KnownSecrets:
     def masked_spans(self, text: str) -> Iterator[Range]:
         """Echoes such as `sk-ab***wxyz`, which give away the two ends of a key."""
         for mask, pattern in _MASKS.items():
-            for match in pattern.finditer(text) if mask in text else ():
+            for match in pattern.finditer(text) if mask[0] in text else ():
                 before = _ESCAPE.sub(" ", text[max(0, match.start() - 64) : match.start()])
                 head = _key_part(before[::-1])[::-1]
                 tail = _key_part(text[match.end() : match.end() + 64])

@@ -10,11 +10,14 @@ from tapecheck.cassette.redact.places import is_credential, is_credential_parame
 Range = tuple[int, int]
 
 
-def _prefixed(prefix: str, rest: str, not_after: str = "A-Za-z0-9") -> tuple[str, re.Pattern[str]]:
-    """The prefix must start a word. An escape such as `\\n` or `%3D` may stand before it."""
+def _prefixed(prefix: str, rest: str, rare: str = "", not_after: str = "A-Za-z0-9") -> tuple[str, re.Pattern[str]]:
+    """The prefix must start a word. An escape such as `\\n` or `%3D` may stand before it.
+
+    With the pattern comes a character that every match has and prose has seldom, which is far quicker to look for.
+    """
     text = re.escape(prefix)
     start = rf"(?:(?<![{not_after}]{text})|(?<=\\[nrt]{text})|(?<=%[0-9A-F]{{2}}{text})|(?<=\\u[0-9a-f]{{4}}{text}))"
-    return prefix, re.compile(text + start + rest, re.ASCII)
+    return rare or prefix[-1], re.compile(text + start + rest, re.ASCII)
 
 
 _PEM = "[A-Z ]{0,20}PRIVATE KEY-----"
@@ -26,15 +29,15 @@ _KEYS = [
         r"|(?=[\w-]{0,64}?[A-Za-z0-9]{16}|(?=[\w-]{0,64}[A-Z])[\w-]{0,64}\d)[\w-]{20,})",
     ),
     _prefixed("sk_", r"(?:live|test)_[A-Za-z0-9]{20,}"),
-    _prefixed("AIza", r"[\w-]{30,}"),
-    _prefixed("AQ.", r"[\w-]{30,}"),
-    _prefixed("ya29.", r"[\w.-]{20,}[\w-]"),
+    _prefixed("AIza", r"[\w-]{30,}", "z"),
+    _prefixed("AQ.", r"[\w-]{30,}", "Q"),
+    _prefixed("ya29.", r"[\w.-]{20,}[\w-]", "9"),
     _prefixed("eyJ", r"[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,}", not_after=r"\w-"),
     *(_prefixed(prefix, r"[A-Z0-9]{16}(?![A-Za-z0-9])") for prefix in ("AKIA", "ASIA")),
-    _prefixed("gh", r"[pousr]_[A-Za-z0-9]{30,}"),
+    _prefixed("gh", r"[pousr]_[A-Za-z0-9]{30,}", "_"),
     _prefixed("github_pat_", r"\w{40,}"),
     *(_prefixed(prefix, r"[A-Za-z0-9]{20,}") for prefix in ("xai-", "gsk_", "pplx-", "hf_")),
-    ("-----", re.compile(rf"-----BEGIN {_PEM}(?:\s|\\++[nr])*+[\w+/]{{16}}[\w\s+/=\\]*+(?:-----END {_PEM})?")),
+    ("-", re.compile(rf"-----BEGIN {_PEM}(?:\s|\\++[nr])*+[\w+/]{{16}}[\w\s+/=\\]*+(?:-----END {_PEM})?")),
 ]
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{200}")
 _BEARER = re.compile(r"Bearer (?=[\w.~+/-]{0,64}\d)([\w.~+/-]{19,}[\w~+/-]=*)", re.ASCII)
@@ -55,13 +58,13 @@ def is_example(value: str) -> bool:
 def keys_by_form(text: str) -> list[Range]:
     found = [
         match.span()
-        for prefix, pattern in _KEYS
-        if prefix in text
+        for rare, pattern in _KEYS
+        if rare in text
         for match in pattern.finditer(text)
         # Any prefix turns up by chance in the megabytes of an image.
         if match.start() < 200 or not _BASE64.match(text, match.start() - 200)
     ]
-    return found + [match.span(1) for match in _BEARER.finditer(text)] if "Bearer " in text else found
+    return found + [match.span(1) for match in _BEARER.finditer(text)] if "B" in text else found
 
 
 def url_credentials(text: str) -> Iterator[tuple[str, Range]]:

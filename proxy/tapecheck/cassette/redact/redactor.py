@@ -212,7 +212,7 @@ class Redactor:
 
 
 def _lowered(headers: MultiMapping[str]) -> Headers:
-    return tuple((name.lower(), _printable(value)) for name, value in headers.items())
+    return tuple([(name.lower(), value if value.isascii() else _printable(value)) for name, value in headers.items()])
 
 
 def _printable(text: str) -> str:
