@@ -144,3 +144,13 @@ def test_later_turns_do_not_walk_the_folder(provider, monkeypatch):
             patch.setattr(Store, "names", lambda _: pytest.fail("it listed the folder"))
             chat_loop(client.url, "Oslo?", fresh)
     assert outcomes(client) == ["ok"] * 6
+
+
+def test_a_message_may_follow_from_the_models_words_unless_it_has_come_as_recorded(provider):
+    provider.script = lambda request: chat(fresh())
+    with serving("record", provider) as client:
+        follow_up(client, "Why?")
+    with serving("verify", provider) as client:
+        for question in ("Why that one?", "Why?", "A new test's question"):
+            follow_up(client, question)
+    assert outcomes(client) == ["ok"] * 5 + ["unmatched"]

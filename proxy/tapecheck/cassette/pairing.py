@@ -44,6 +44,7 @@ class Pairer:
         self._translation = Translation()
         self._texts: deque[tuple[str, str]] = deque(maxlen=_REMEMBERED_TEXTS)  # live, and recorded
         self._paired_with: dict[Hashable, Tape] = {}  # by each mark of a live answer
+        self._said_again: set[Tape] = set()  # later turns whose user messages have come word for word
         self._givers: dict[str, str] = {}  # the cassette of each recorded handle whose giver was paired
         self._index: dict[tuple[str | None, Hashable], deque[Tape]] = {}  # under a cassette's name, and under None
         self._by_outcome: dict[Tape, dict[Hashable, Tape]] = {}  # by each queue's first recording
@@ -80,6 +81,8 @@ class Pairer:
         while not self.playback.is_used_up(queue) and self.playback.peek(queue).index <= recording.index:
             self.playback.take(queue)
         self.playback.mark_used(recording)
+        if live.place.depth and live.place.said == recorded.place.said:
+            self._said_again.add(recording)
         self._translation.learn(live.view, recorded.view)
         self._paired_with |= dict.fromkeys(live.answer_marks, recording)
         self._givers |= dict.fromkeys(recorded.handed_out, recording.cassette)
@@ -103,15 +106,18 @@ class Pairer:
         searches: list[tuple[str | None, Hashable]] = [(home, key) for key in wanted]
         if named is None:
             searches += [(None, key) for key in (*(equal.key for equal in steps), *wanted)]
-        # Last, since an app may write its next message from the model's previous one.
-        searches += [(home, (mark, step.place[:2])) for mark in marks]
-
         self._keep_index()
-        for search in searches:
-            if waiting := self._index.get(search):
-                while len(waiting) > 1 and self.playback.was_used(waiting[0]):
-                    waiting.popleft()
-                return self.playback.peek(self._queue_of(waiting[0]))
+        if found := self._first_of(searches):
+            return found
+        # An app may write its next message from the model's last one. One that has come as recorded does not.
+        found = self._first_of([(home, (mark, step.place[:2])) for mark in marks])
+        return None if found in self._said_again else found
+
+    def _first_of(self, searches: list[tuple[str | None, Hashable]]) -> Tape | None:
+        for waiting in filter(None, map(self._index.get, searches)):
+            while len(waiting) > 1 and self.playback.was_used(waiting[0]):
+                waiting.popleft()
+            return self.playback.peek(self._queue_of(waiting[0]))
         return None
 
     def _keep_index(self) -> None:

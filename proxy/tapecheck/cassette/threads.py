@@ -76,7 +76,7 @@ class _Speakers:
         self._by_ends: dict[Words, dict[Words, dict[str, dict[str, Tape]]]] = {}  # then by text, then by cassette
 
     def add(self, recording: Tape) -> None:
-        text = recording.prepared.step.view.answer.text or ""
+        text = (recording.prepared.step.view.answer.text or "").strip()
         if len(words := _WORD.findall(text)) >= _QUOTE_WORDS:
             first, last = tuple(words[:_QUOTE_WORDS]), tuple(words[-_QUOTE_WORDS:])
             texts = self._by_ends.setdefault(first, {}).setdefault(last, {})
@@ -84,11 +84,12 @@ class _Speakers:
 
     def quoted_by(self, recording: Tape) -> Iterator[Tape]:
         step = recording.prepared.step
-        words = _WORD.findall(_prompt(step))
+        prompt = _prompt(step)
+        words = _WORD.findall(prompt)
         runs = dict.fromkeys(zip(*(words[start:] for start in range(_QUOTE_WORDS)), strict=False))
         for by_last in filter(None, map(self._by_ends.get, runs)):
             for texts in filter(None, map(by_last.get, runs)):
-                for by_cassette in texts.values():
+                for by_cassette in (texts[text] for text in texts if text in prompt):
                     speaker = by_cassette.get(recording.cassette) or next(iter(by_cassette.values()))
                     if quotes(step, speaker.prepared.step):
                         yield speaker

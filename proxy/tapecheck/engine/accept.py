@@ -89,6 +89,8 @@ class Acceptance:
         changes = {change.recording: change.new for decision in decisions for change in decision.changes}
         seen = {recording: day for decision in decisions for recording, day in decision.seen.items()}
         editions = {recording.cassette: recording.prepared.edition for recording in seen}
+        if not editions:
+            return
         store = self._context.store
         with store.locked():
             for name, edition in editions.items():

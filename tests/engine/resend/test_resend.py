@@ -250,3 +250,29 @@ def test_a_terminal_shows_progress(provider):
     subprocess.run(command, stderr=terminal, env=os.environ | {"TERM": "xterm"}, check=True)
     assert b"Resending" in os.read(reader, 65536)
     os.close(reader), os.close(terminal)
+
+
+def test_an_upstream_that_only_replays_draws_a_warning(provider):
+    record(provider)
+    with serving("replay") as replay:
+        result = resend(None, "--upstream", replay.url)
+    assert [finding.rule for finding in result.report.findings] == ["upstream-is-tapecheck"]
+
+
+def test_a_refusal_of_an_id_that_could_not_be_followed_is_no_drift(provider):
+    provider.script = Model(rounds=1)
+    with serving("record", provider) as client:
+        stored_responses_loop(client.url, "Oslo?", fresh)
+    provider.script = model = Model(rounds=1)
+    model.edit = lambda answer, depth: answer | {"id": None}
+    first, second = resend(provider).report.interactions
+    assert (first.verdict, second.verdict) == ("breaking", "inconclusive")
+
+
+def test_a_failure_that_the_recorded_retry_made_good_is_not_sent_or_kept(provider):
+    provider.answers(BUSY, chat(), chat("New."))
+    with serving("record", provider) as client:
+        client.send(), client.send()
+    assert (resend(provider).rules, len(provider.seen)) == ([], 1)
+    assert run("accept").exit_code == 0
+    assert [call["response"]["json"] for call in stored()] == [chat("New.")]

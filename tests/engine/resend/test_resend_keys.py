@@ -148,3 +148,12 @@ def test_a_401_that_was_recorded_on_purpose_is_sent_with_a_wrong_key(provider):
     record_preset(provider, "openai", BEARER)
     result = resend_preset(provider, "openai", OPENAI_API_KEY=KEY)
     assert (result.exit_code, result.rules, len(provider.seen)) == (0, [], 1)
+
+
+def test_a_bedrock_call_is_signed_anew(provider):
+    env = {"AWS_ACCESS_KEY_ID": "TODAYSID", "AWS_SECRET_ACCESS_KEY": KEY, "AWS_REGION": "eu-west-1"}
+    record_preset(provider, "bedrock", {}, "/model/m/converse")
+    change_request("bedrock", headers={"authorization": "AWS4-HMAC-SHA256 _redacted_"})
+    assert resend_preset(provider, "bedrock", **env).exit_code == 0
+    assert provider.seen[0].header("authorization").startswith("AWS4-HMAC-SHA256 Credential=TODAYSID/")
+    assert places_of_the_key(provider.seen[0]) == []

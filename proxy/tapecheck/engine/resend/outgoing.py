@@ -61,7 +61,9 @@ class Outgoing:
     def missing(self) -> str | None:
         """The variable to set, if the call needs a key and there is none."""
         keys = [*(key for _, key in self._headers.values()), *self._fields.values()]
-        return keys[0].missing if keys and not any(key.value for key in keys) else None
+        if not keys or any(key.value for key in keys):
+            return None
+        return min(keys, key=lambda key: len(key.variables)).missing
 
     def live(self, request: Request) -> LiveRequest:
         headers = CIMultiDict(

@@ -13,8 +13,10 @@ from tapecheck.cassette.exchange import Exchange, LiveRequest
 from tapecheck.config.upstreams import Route
 from tapecheck.dialects.view import View
 from tapecheck.errors import BodyError
+from tapecheck.model.finding import Finding
 from tapecheck.server import links
 from tapecheck.server.context import Context
+from tapecheck.server.responses import SERVER
 from tapecheck.server.upstream import FAILURES, Upstream, end_to_end
 from tapecheck.wire.compression import too_large
 
@@ -82,6 +84,9 @@ class Sender:
                     raise too_large(limit)
                 body.write(chunk)
         headers = end_to_end(answer.headers)
+        if headers.get("server") == SERVER:  # the shell may still be set up for a replay
+            message = f"{route.origin} is itself a tapecheck, so the answers may be recordings"
+            self._context.ledger.add_finding(Finding("upstream-is-tapecheck", "warning", "$", message))
         links.localise(headers, route)
         first_byte_ms, total_ms = (round((moment - started) * 1000) for moment in (first_byte, time.monotonic()))
         return Exchange(live, answer.status, headers, body.getvalue(), route.origin, first_byte_ms, total_ms)
