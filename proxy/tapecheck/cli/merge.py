@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from tapecheck.cli import options
+from tapecheck.cli.eval_ import conclude_eval, keeping_options
 from tapecheck.cli.output import conclude
 from tapecheck.errors import ConfigError
 
@@ -20,12 +21,25 @@ from tapecheck.errors import ConfigError
     metavar="N",
     help="How many reports there must be. Runs with --shard I/N say so themselves.",
 )
-def merge(files: tuple[Path, ...], report: tuple[Path, ...], shards: int | None) -> None:
+@click.option(
+    "--suite", type=options.PATH, metavar="SUITE.toml", help="For evals: add the run to this suite's history."
+)
+@keeping_options
+def merge(
+    files: tuple[Path, ...],
+    report: tuple[Path, ...],
+    shards: int | None,
+    suite: Path | None,
+    save_baseline: bool,
+    history: Path | None,
+    no_history: bool,
+) -> None:
     """Join the JSON reports of a run's shards into one report, one verdict and one exit code.
 
     \b
     Example:
       tapecheck merge shard-*.json --shards 4 --report report.md
+      tapecheck merge eval-*.json --suite evals/triage.toml
     """
     from tapecheck.report import merge as merging
     from tapecheck.report.files import check_suffix, read_report
@@ -39,4 +53,18 @@ def merge(files: tuple[Path, ...], report: tuple[Path, ...], shards: int | None)
         check_suffix(path)
         if path.resolve() in places:
             raise ConfigError(f"--report {path} is also one of the reports to merge; write the result elsewhere")
-    conclude(merging.merge(reports, shards), report)
+    if (save_baseline or history) and not suite:
+        raise ConfigError("--save-baseline and --history need --suite, the file of the suite that was run")
+    if any(one.mode != "eval" for one in reports.values()):
+        if suite:
+            raise ConfigError("--suite is for the reports of tapecheck eval")
+        conclude(merging.merge(reports, shards), report)
+
+    from tapecheck.evals.keeping import keep
+    from tapecheck.evals.shards import merged, read_eval_report
+    from tapecheck.evals.suite import Suite
+
+    whole = merged({str(file): read_eval_report(file) for file in files}, shards, is_new_baseline=save_baseline)
+    if suite:
+        keep(whole, Suite.read(suite), save_baseline=save_baseline, history_file=history, append=not no_history)
+    conclude_eval(whole, report)

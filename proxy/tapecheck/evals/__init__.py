@@ -1,0 +1,1 @@
+"""Golden sets: cases, graders, statistics, baselines and history, and the change report."""

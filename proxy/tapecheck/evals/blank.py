@@ -1,0 +1,73 @@
+"""The report of a suite before any of its cases has run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from tapecheck.dialects import dialect_of
+from tapecheck.evals.baseline import Baseline
+from tapecheck.evals.cases import Case
+from tapecheck.evals.coverage import coverage_of, expected_of, public_id
+from tapecheck.evals.results import BaselineInfo, CaseResult, EvalReport, MetricResult, Source, SuiteInfo
+from tapecheck.evals.suite import Suite, digest
+from tapecheck.evals.template import as_text, variables_in
+
+
+def blank_report(
+    suite: Suite,
+    cases: list[Case],
+    baseline: Baseline | None,
+    source: Source,
+    repeat: int | None,
+    scrub: Callable[[str], str],
+) -> EvalReport:
+    settings, variables = suite.settings, variables_in(suite.settings.request)
+    results = [
+        CaseResult(
+            id=public_id(case, scrub),
+            number=number,
+            category=scrub(case.category),
+            expected=expected_of(case, scrub),
+            variables={name: digest(as_text(case.row.fields[name])) for name in variables},
+        )
+        for number, case in enumerate(cases, 1)
+    ]
+    path = settings.path.partition("?")[0]
+    model = dialect_of(path, settings.request).asked_model(path, settings.request)
+    terms = settings.model_dump(exclude={"cases": True, "upstream": True, "grader": {"__all__": {"fixtures"}}})
+    info = SuiteInfo(
+        name=suite.name,
+        digest=digest([terms, [result.model_dump() for result in results], repeat, baseline and baseline.time]),
+        cases=len(cases),
+        prompt_version=settings.prompt_version and scrub(settings.prompt_version),
+        asked_model=model and scrub(model),
+        repeat=repeat or settings.repeat,
+        min_pass_rate=settings.min_pass_rate,
+        significance=settings.significance,
+    )
+    return EvalReport(
+        mode="eval",
+        verdict="inconclusive",
+        time=datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        source=source,
+        suite=info,
+        baseline=_set_against(baseline, results) if baseline else None,
+        metrics=[MetricResult(name=m.name, kind=m.kind, tolerance=m.allowed_move) for m in settings.metrics],
+        coverage=coverage_of(cases, settings, scrub),
+        cases=results,
+    )
+
+
+def _set_against(baseline: Baseline, results: list[CaseResult]) -> BaselineInfo:
+    """Marks the cases that the baseline has no answer to. A variable that only one side has is part of the prompt."""
+    for result in results:
+        saved = baseline.cases.get(result.id)
+        if saved is None:
+            result.unpaired = "new"
+        elif any(saved.variables.get(name, value) != value for name, value in result.variables.items()):
+            result.unpaired = "changed"
+    removed = len(baseline.cases.keys() - {result.id for result in results})
+    return BaselineInfo(
+        time=baseline.time, prompt_version=baseline.prompt_version, models=baseline.models, removed=removed
+    )

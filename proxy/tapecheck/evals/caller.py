@@ -1,0 +1,190 @@
+"""Makes an eval's calls through the engine: within the budget, backing off, and stopping when more would be in vain."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import io
+import itertools
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import aiohttp
+from multidict import CIMultiDict
+from yarl import URL
+
+from tapecheck.cassette.exchange import LiveRequest
+from tapecheck.dialects.failure import reason_in
+from tapecheck.dialects.view import View
+from tapecheck.engine.backoff import wait_before_retry
+from tapecheck.engine.run import Run
+from tapecheck.engine.signals import handling
+from tapecheck.evals.endpoints import Endpoint
+from tapecheck.evals.failures import Failures, Kind, emptiness_of, failure_in
+from tapecheck.evals.modes import TICKET, Live, Replayed, Result
+from tapecheck.evals.tape import Place, Tape
+from tapecheck.model.finding import Finding
+from tapecheck.server.context import Context
+from tapecheck.server.ledger import Ledger, could_not_check
+from tapecheck.wire.exact_json import Json, dumps, parse_or_none
+
+T = TypeVar("T")
+Progress = Callable[[int, int], None]  # how many are done, of how many
+_GRACE = 5.0  # seconds that an interrupted run waits for the answers it has already asked for
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    view: View | None
+    problem: str = ""  # why there is no answer to judge
+
+
+class Caller:
+    def __init__(self, context: Context, cassette: str, tape: Tape | None, missing_keys: Collection[str]) -> None:
+        """Without a tape it replays the cassette."""
+        self.context = context
+        self.ledger = Ledger()  # not the mode's, where one wrong answer would fail the run
+        self.stopped: str | None = None  # why the run makes no more calls
+        self.failures = Failures()
+        self.sent = 0
+        self._cassette = cassette
+        self._tape = tape
+        self._mode = Live(context) if tape else Replayed(context)
+        self._run = Run(self._mode)
+        self._session: aiohttp.ClientSession
+        self._tickets = map(str, itertools.count())
+        self._has_stopped = asyncio.Event()
+        self._workers: list[asyncio.Task[None]] = []
+        self._scouts: dict[Kind, asyncio.Event] = {}
+        self._not_before = 0.0
+        if missing_keys:
+            self.stop(f"there is no key in {' and in '.join(sorted(missing_keys))}")
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Raises ConfigError at its end if the provider has rejected a request."""
+        await self._run.start(0)
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,
+        )
+        ended = asyncio.Event()
+        saver = asyncio.create_task(self._tape.keep_saving(ended) if self._tape else ended.wait())
+        with handling(("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"), self._interrupt):
+            try:
+                yield
+            finally:
+                ended.set()
+                await saver
+                await self._session.close()
+                for task in self._run.proxy.under_way:
+                    task.cancel()
+                await self._run.stop()
+        if self.failures.rejection:
+            raise self.failures.rejection
+
+    async def each(self, items: Sequence[T], work: Callable[[T], Awaitable[None]], progress: Progress) -> None:
+        """In order, and as many at once as the settings allow."""
+        waiting, done = iter(items), itertools.count(1)
+
+        async def worker() -> None:
+            for item in waiting:
+                await work(item)
+                if not self.stopped:
+                    progress(next(done), len(items))
+
+        self._workers = [asyncio.create_task(worker()) for _ in range(self.context.settings.concurrency)]
+        for outcome in await asyncio.gather(*self._workers, return_exceptions=True):
+            if isinstance(outcome, Exception):
+                raise outcome
+
+    def stop(self, reason: str) -> None:
+        self.stopped = self.stopped or reason
+        self._has_stopped.set()
+
+    async def ask(self, endpoint: Endpoint, request: Json, place: Place, kind: str = "") -> Reply:
+        """The first call of each `kind` goes alone, so that a mistake in its template is made only once."""
+        live = LiveRequest("POST", endpoint.target, CIMultiDict(endpoint.headers), dumps(request))
+        redacted = self.context.redactor.request(live)
+        view = self._tape.reuse(redacted, endpoint.origin, place) if self._tape else None
+        result = Result(view) if view else await self._after_the_first(live, (endpoint.target, kind))
+        if result is None:
+            return Reply(None, f"not run: {self.stopped}")
+        if self._tape and not view and result.view and not failure_in(result.view):
+            self._tape.add(result.view, place)
+        problem = (failure_in(result.view) or emptiness_of(result.view)) if result.view else result.problem
+        self._note(redacted.path, result.miss or (could_not_check(problem) if problem else None))
+        return Reply(None, problem or "it has no recording") if problem or result.miss else Reply(result.view)
+
+    async def _after_the_first(self, live: LiveRequest, kind: Kind) -> Result | None:
+        if scout := self._scouts.get(kind):
+            await scout.wait()
+        scout = self._scouts.setdefault(kind, asyncio.Event())
+        try:
+            result = await self._with_retries(live)
+            if result and not result.miss and (reason := self.failures.reason_to_stop(result, kind)):
+                self.stop(reason)
+            return result
+        finally:
+            scout.set()
+
+    async def _with_retries(self, live: LiveRequest) -> Result | None:
+        """None if the run was stopped first. A rate limit holds up all calls, and any other failure only its own."""
+        clock, result, again_at = asyncio.get_running_loop().time, None, 0.0
+        for attempts in itertools.count(1):
+            while not self.stopped and (wait := max(again_at, self._not_before) - clock()) > 0:
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._has_stopped.wait(), wait)
+            if self._tape and self.sent == self.context.settings.max_calls:
+                self.stop(f"--max-calls {self.sent} was reached")
+            if self.stopped:
+                break
+            self.sent += 1
+            result, headers = await self._send(live)
+            status = result.view.interaction.response.status if result.view else None
+            if result.view and result.view.error and result.view.interaction.response.status < 400:
+                status = None  # an error inside a stream is a broken answer
+            pause = wait_before_retry(status, headers, attempts) if self._tape and status != 200 else None
+            if pause is None:
+                break
+            again_at = clock() + pause
+            if status == 429:
+                self._not_before = max(self._not_before, again_at)
+        return result
+
+    async def _send(self, live: LiveRequest) -> tuple[Result, Mapping[str, str]]:
+        ticket, result = next(self._tickets), Result()
+        self._mode.results[ticket] = result
+        own = {TICKET: ticket, "X-Tapecheck-Cassette": self._cassette, "Accept-Encoding": "identity"}
+        url = URL(self._run.url + live.target, encoded=True)
+        headers: Mapping[str, str] = {}
+        body = b""
+        with contextlib.suppress(aiohttp.ClientError):  # the proxy breaks the connection where the upstream did
+            async with self._session.post(
+                url, data=io.BytesIO(live.body), headers={**live.headers, **own}, allow_redirects=False
+            ) as response:
+                headers = response.headers
+                async for chunk in response.content.iter_any():
+                    body = body or chunk
+        async with result.busy:
+            del self._mode.results[ticket]
+        if not (result.view or result.problem or result.miss):
+            refusal = reason_in(parse_or_none(body)).removeprefix("tapecheck: ")
+            result.problem = self.context.redactor.text(refusal) or "tapecheck itself failed on the call"
+        return result, headers
+
+    def _note(self, path: str, finding: Finding | None) -> None:
+        ledger, cassette = self.ledger, self._cassette
+        if finding is None:
+            ledger.add(ledger.outcome(cassette, "POST", path))
+        else:
+            is_miss = finding.severity == "breaking"
+            ledger.add(ledger.outcome(cassette, "POST", path, [finding], "unmatched" if is_miss else "inconclusive"))
+
+    def _interrupt(self, _: int) -> None:
+        grace = 0 if self.stopped else _GRACE
+        self.stop("it was interrupted")
+        asyncio.get_running_loop().call_later(grace, lambda: [worker.cancel() for worker in self._workers])

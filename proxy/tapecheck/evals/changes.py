@@ -1,0 +1,178 @@
+"""The change report: recorded calls, sent again with another model or system prompt."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from tapecheck.cassette.sameness import origin_of
+from tapecheck.config.settings import Settings
+from tapecheck.config.upstreams import first_segment, parse_upstream
+from tapecheck.dialects.presets import PRESETS
+from tapecheck.dialects.view import View
+from tapecheck.engine.check import _chosen
+from tapecheck.engine.resend.screening import is_key_field, why_left_out, why_unsafe
+from tapecheck.errors import ConfigError
+from tapecheck.evals.caller import Caller, Progress
+from tapecheck.evals.endpoints import Endpoint, Endpoints
+from tapecheck.evals.graders import Grader, Work
+from tapecheck.evals.results import Grade, GraderResult, Model
+from tapecheck.evals.rewriting import with_model, with_system
+from tapecheck.evals.suite import CASSETTE_FOLDER, Suite, digest
+from tapecheck.evals.tape import Tape
+from tapecheck.evals.template import variables_in
+from tapecheck.evals.wording import said
+from tapecheck.model.report import Tokens
+from tapecheck.report.text import counted
+from tapecheck.server.context import Context
+from tapecheck.wire.exact_json import Json
+
+_SENT_AGAIN = re.compile(r"anthropic-(version|beta)|openai-beta")
+
+
+class Side(Model):
+    model: str | None
+    answer: str
+    tokens: Tokens
+    total_ms: int
+
+    @classmethod
+    def of(cls, view: View) -> Side:
+        tokens = Tokens(input=view.answer.input_tokens, output=view.answer.output_tokens)
+        model = view.answer.model or view.asked_model
+        return cls(model=model, answer=said(view.document), tokens=tokens, total_ms=view.interaction.total_ms)
+
+
+class Change(Model):
+    cassette: str
+    index: int  # its place in the cassette, from 0
+    input: str
+    old: Side
+    new: Side | None = None
+    problem: str = ""  # why there is no new answer
+    grade: Grade | None = None
+
+
+class ChangeReport(Model):
+    """It has no verdict."""
+
+    version: Literal[1] = 1
+    mode: Literal["compare"] = "compare"
+    model: str | None
+    system: str | None
+    grader: GraderResult | None
+    changes: list[Change]
+    notes: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class _Job:
+    change: Change
+    endpoint: Endpoint
+    request: Json
+
+
+class Comparison:
+    def __init__(
+        self,
+        settings: Settings,
+        environment: Mapping[str, str],
+        cassettes: Sequence[str],
+        model: str | None,
+        system: str | None,
+        grader: tuple[Suite, str] | None,
+    ) -> None:
+        """Raises TapecheckError for every mistake that can be known before a call is made."""
+        self._model, self._system = model, system
+        self._names = {*PRESETS, *(parse_upstream(text)[0] for text in settings.upstream)}
+        self._endpoints = Endpoints(settings, environment, is_live=True)
+        self._grader = _pairwise(*grader, self._endpoints) if grader else None
+        self._jobs: list[_Job] = []
+        reader, left_out, seen = Context(settings, environment), Counter[str](), set()
+        for cassette in _chosen(reader.store, cassettes):
+            if not cassettes and cassette.name.startswith(f"{CASSETTE_FOLDER}/"):
+                continue
+            for index, call in enumerate(cassette.interactions):
+                view = View(reader.redactor.again(call))
+                key = reader.matcher.key(view.interaction.request)
+                if reason := "equal to an earlier one" if key in seen else self._add(view, cassette.name, index):
+                    left_out[reason] += 1
+                else:
+                    seen.add(key)
+        self._context = Context(self._endpoints.proxy_settings(), environment)
+        self.report = ChangeReport(
+            model=model and reader.redactor.text(model),
+            system=system and ("(not shown)" if settings.redact.prompts else reader.redactor.text(system)),
+            grader=self._grader.result if self._grader else None,
+            changes=[job.change for job in self._jobs],
+            notes=[f"Left out {counted(count, 'call')} {reason}." for reason, count in left_out.items()],
+        )
+
+    def plan(self) -> list[str]:
+        origins = Counter(job.endpoint.origin for job in self._jobs)
+        lines = [f"{counted(count, 'call')} to {origin}" for origin, count in origins.items()]
+        return [*lines, *([self._grader.plan(len(self._jobs))] if self._grader else []), *self.report.notes]
+
+    async def run(self, progress: Callable[[str], Progress]) -> ChangeReport:
+        which = digest([self._model, self._system, self._context.settings.upstream])
+        tape = Tape(self._context, f"compare-{which}")
+        tape.take_up_unfinished()
+        caller = Caller(self._context, "compare", tape, self._endpoints.missing_keys)
+        async with caller.running():
+            if self._grader and self._jobs:
+                await self._grader.test(caller, 0, progress("fixtures"))
+            await caller.each(self._jobs, lambda job: self._compare(caller, job), progress("calls"))
+        for change in self.report.changes:
+            change.problem = "" if change.new else change.problem or f"not run: {caller.stopped}"
+        self.report.notes += tape.settle(is_finished=not caller.stopped)
+        return self.report
+
+    async def _compare(self, caller: Caller, job: _Job) -> None:
+        change, place = job.change, (0, 0, 0)
+        reply = await caller.ask(job.endpoint, job.request, place)
+        change.new, change.problem = Side.of(reply.view) if reply.view else None, reply.problem
+        if change.new and change.new.answer != change.old.answer and self._grader and self._grader.result.is_trusted:
+            work = Work(change.input, change.new.answer, change.old.answer, {})
+            change.grade = await self._grader.grade(caller, work, place)
+
+    def _add(self, view: View, cassette: str, index: int) -> str | None:
+        """Returns why the call is left out, if it is."""
+        sent = view.interaction.request
+        if sent.method != "POST" or view.dialect.name == "http" or not isinstance(view.request, dict):
+            return "that no model answered"
+        if view.error:
+            return "whose recorded answer is an error"
+        if reason := why_left_out(view, side_effects=False) or why_unsafe(sent):
+            return f"that cannot be sent as recorded: {reason.partition(' (')[0]}"
+        name = first_segment(sent.path) if first_segment(sent.path) in self._names else ""
+        path, request = sent.path.removeprefix(f"/{name}" if name else ""), view.request
+        if self._model:
+            path, request = with_model(path, request, self._model)
+        if self._system is not None:
+            if (changed := with_system(view.dialect.name, request, self._system)) is None:
+                return "to an API without system prompts"
+            request = changed
+        query = "&".join(field for field in sent.query.split("&") if not is_key_field(field))
+        headers = {header: value for header, value in sent.headers if _SENT_AGAIN.fullmatch(header)}
+        endpoint = self._endpoints.add(name, f"{path}?{query}" if query else path, headers, request)
+        origin = view.interaction.origin
+        if endpoint.is_default and origin and origin_of(origin) != origin_of(endpoint.origin):
+            raise ConfigError(
+                f"nothing was sent: {cassette} was recorded against {origin}, and its requests would go to "
+                f"{endpoint.origin}, with your key; say which is meant with --upstream {name}=URL"
+            )
+        change = Change(cassette=cassette, index=index, input=view.document["input"], old=Side.of(view))
+        self._jobs.append(_Job(change, endpoint, request))
+        return None
+
+
+def _pairwise(suite: Suite, name: str, endpoints: Endpoints) -> Grader:
+    graders = {grader.name: grader for grader in suite.settings.grader if grader.kind == "pairwise"}
+    if name not in graders:
+        raise ConfigError(f"{suite.file} has no pairwise grader named {name!r}; it has {', '.join(graders) or 'none'}")
+    if variables_in(graders[name].rubric):
+        raise ConfigError(f"{suite.file}: the rubric of {name} uses a case's variables, and recorded calls have none")
+    return Grader(graders[name], suite, endpoints)

@@ -1,0 +1,38 @@
+"""What a golden set covers, and which of its cases nobody vouches for."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from datetime import date
+
+from tapecheck.evals.cases import CATEGORIES, Case
+from tapecheck.evals.results import Coverage
+from tapecheck.evals.suite import SuiteSettings, digest
+from tapecheck.evals.template import as_text, variables_in
+
+_QUANTILES = {"min": 0, "p25": 0.25, "median": 0.5, "p75": 0.75, "max": 1}
+
+
+def public_id(case: Case, scrub: Callable[[str], str]) -> str:
+    """An id that holds a secret loses it, and stays distinct."""
+    clean = scrub(case.id)
+    return clean if clean == case.id else f"{clean}-{digest(case.id)}"
+
+
+def expected_of(case: Case, scrub: Callable[[str], str]) -> str:
+    return "" if case.expected is None else scrub(as_text(case.expected))
+
+
+def coverage_of(cases: Sequence[Case], settings: SuiteSettings, scrub: Callable[[str], str]) -> Coverage:
+    variables = variables_in(settings.request)
+    lengths = sorted(sum(len(as_text(case.row.fields[name])) for name in variables) for case in cases)
+    ages = [(case, (date.today() - case.verified_at).days) for case in cases if case.verified_by and case.verified_at]
+    return Coverage(
+        categories=dict.fromkeys(CATEGORIES, 0) | Counter(scrub(case.category) for case in cases),
+        labels=dict(Counter(filter(None, (expected_of(case, scrub) for case in cases))).most_common()),
+        input_lengths={name: lengths[round(share * (len(lengths) - 1))] for name, share in _QUANTILES.items()},
+        unverified=[public_id(case, scrub) for case in cases if not (case.verified_by and case.verified_at)],
+        stale=[public_id(case, scrub) for case, age in ages if age > settings.stale_after_days],
+        stale_after_days=settings.stale_after_days,
+    )

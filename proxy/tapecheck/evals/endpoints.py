@@ -1,0 +1,85 @@
+"""Where the calls of an eval go, and with which key."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from tapecheck.cassette.redact import REDACTED
+from tapecheck.config.settings import Settings
+from tapecheck.config.upstreams import Route, Routes, parse_upstream
+from tapecheck.dialects import dialect_of
+from tapecheck.dialects.presets import PRESETS
+from tapecheck.engine.keys import Keys
+from tapecheck.errors import ConfigError
+from tapecheck.wire.exact_json import Json
+
+_ANTHROPIC_VERSION = {"anthropic-version": "2023-06-01"}
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Endpoint:
+    target: str  # as the proxy receives it
+    headers: dict[str, str]
+    origin: str | None = None  # None in replay
+    is_default: bool = False  # nobody has said where this preset leads
+
+
+class Endpoints:
+    """A call's path starts with the name of the suite's upstream, whatever URL stands in for that today.
+
+    So what was recorded with `--upstream URL` replays without it.
+    """
+
+    def __init__(self, settings: Settings, environment: Mapping[str, str], *, is_live: bool) -> None:
+        self._settings = settings
+        self._environment = environment
+        self._is_live = is_live
+        self._routes: dict[str, Route] = {}
+        self.missing_keys: set[str] = set()  # the variables to set
+
+    def add(self, upstream: str, path: str, headers: Mapping[str, str], request: Json) -> Endpoint:
+        """`upstream` is a name or a URL."""
+        name = upstream
+        if "://" in upstream:
+            name = re.sub(r"[^\w.-]", "-", parse_upstream(upstream)[1].raw_host or "")
+        dialect = dialect_of(path.partition("?")[0], request).name
+        is_anthropic = dialect.startswith("anthropic")
+        sent = {"content-type": "application/json", **(_ANTHROPIC_VERSION if is_anthropic else {}), **headers}
+        target = f"/{name}{path}" if name else path
+        if not self._is_live:
+            return Endpoint(target, sent)
+
+        given = self._settings.upstream
+        if name != upstream and not {"", name} & {parse_upstream(text)[0] for text in given}:
+            given = [*given, f"{name}={upstream}"]
+        routes = Routes(given, self._environment)
+        route = routes.by_name.get(name) or routes.by_name.get("")
+        if route is None:
+            hint = f"--upstream {name}=URL, or name a preset: {', '.join(PRESETS)}" if name else "--upstream URL"
+            raise ConfigError(f"the upstream {name or 'of the recordings'} has no URL; give {hint}")
+        if self._routes.setdefault(name, route).url != route.url:
+            raise ConfigError(f"two upstreams are on {name}; give each a name of its own with --upstream NAME=URL")
+        # An upstream that is no preset takes its key where the API that it imitates does.
+        is_imitation = route.name not in PRESETS and dialect in ("anthropic", "gemini")
+        keys = Keys(routes, self._settings.key_env, self._environment)
+        key = keys.for_route(route, PRESETS[dialect].key_header if is_imitation else None)
+        if key.missing and route.name == "bedrock":
+            sent["authorization"] = f"AWS4-HMAC-SHA256 {REDACTED}"  # the proxy signs such a request anew
+        elif key.missing and route.name != "ollama":
+            self.missing_keys.add(key.missing)
+        return Endpoint(target, sent | key.headers, route.origin, route.source == "default")
+
+    def proxy_settings(self) -> Settings:
+        """For a proxy that only this process talks to. The config's contracts are about the app's calls."""
+        upstreams = [f"{name}={route.url}" if name else str(route.url) for name, route in self._routes.items()]
+        own: dict[str, Json] = {
+            "host": "127.0.0.1",
+            "name": None,
+            "contract": [],
+            "fault": None,
+            "pace": None,
+            "strict": True,
+        }
+        return self._settings.model_copy(update=own | {"upstream": upstreams or self._settings.upstream})

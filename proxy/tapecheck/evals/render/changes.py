@@ -1,0 +1,99 @@
+"""The change report for the terminal, and as JSON, Markdown or HTML."""
+
+from __future__ import annotations
+
+from collections import Counter
+from pathlib import Path
+from statistics import median
+
+from tapecheck.evals.changes import Change, ChangeReport, Side
+from tapecheck.evals.render import write
+from tapecheck.evals.render.outline import Table
+from tapecheck.evals.render.terminal import aligned
+from tapecheck.evals.wording import counts
+from tapecheck.report.markdown import _table, prose
+from tapecheck.report.outline import Headline
+from tapecheck.report.text import counted, plain, some
+
+_MOST_SHOWN = {"terminal": 10, "markdown": 30, "html": 1000}
+_ORDER = ("worse", "better", "same", "changed", "not sent", "unchanged")
+
+
+def label(change: Change) -> str:
+    if change.new is None:
+        return "not sent"
+    if change.grade and change.grade.passed is not None:
+        return change.grade.label
+    return "unchanged" if change.new.answer == change.old.answer else "changed"
+
+
+def summary(report: ChangeReport) -> str:
+    totals = _totals(report)
+    blocks = []
+    for change in _in_order(report)[: _MOST_SHOWN["terminal"]]:
+        rows = [("  input", change.input), ("  old", change.old.answer), ("  new", _new(change))]
+        blocks.append([f"{label(change).upper()}  {plain(_place(change))}", *aligned(rows, 300)])
+    rest = len(report.changes) - len(blocks)
+    blocks += [[f"And {rest:,} more, which --report changes.html shows."]] if rest else []
+    blocks += [aligned([totals.titles, *totals.rows])] if totals.rows else []
+    blocks.append([*map(plain, _notes(report)), f"tapecheck compare: {_detail(report)}"])
+    return "\n\n".join(map("\n".join, blocks))
+
+
+def write_report(report: ChangeReport, path: Path) -> None:
+    from tapecheck.report.html import page
+    from tapecheck.wire.exact_json import dumps
+
+    suffix, totals, changes = path.suffix.lower(), _totals(report), _in_order(report)
+    if suffix == ".json":
+        text = dumps(report.model_dump(), indent=True).decode() + "\n"
+    elif suffix == ".md":
+        shown = changes[: _MOST_SHOWN["markdown"]]
+        rows = [(label(change), change.input[:300], change.old.answer, _new(change)) for change in shown]
+        blocks = ["## tapecheck compare", prose(_detail(report)), _table(totals.titles, totals.rows)]
+        blocks.append(_table(("Result", "Input", "Old", "New"), rows))
+        blocks += [f"The first {len(shown)} are shown."] if changes[len(shown) :] else []
+        text = "\n\n".join([*blocks, *map(prose, _notes(report))]) + "\n"
+    else:
+        verdict = Headline("ok", "Change report", _detail(report))
+        values = {"totals": totals, "notes": _notes(report), "label": label, "place": _place}
+        text = page("compare.html", report=report, verdict=verdict, changes=changes, most=_MOST_SHOWN["html"], **values)
+    write(path, text)
+
+
+def _in_order(report: ChangeReport) -> list[Change]:
+    return sorted(report.changes, key=lambda change: _ORDER.index(label(change)))
+
+
+def _place(change: Change) -> str:
+    return f"{change.cassette}, call {change.index + 1}"
+
+
+def _new(change: Change) -> str:
+    return change.new.answer if change.new else f"({change.problem})"
+
+
+def _detail(report: ChangeReport) -> str:
+    if not report.changes:
+        return "there is no recorded call to send again."
+    return f"{counted(len(report.changes), 'call')}: {counts(Counter(map(label, _in_order(report))))}."
+
+
+def _totals(report: ChangeReport) -> Table:
+    """Over the calls that have both answers."""
+
+    def row(title: str, sides: list[Side]) -> tuple[str, ...]:
+        models = some(sorted({side.model for side in sides if side.model}), 3)
+        tokens = sum(side.tokens.input for side in sides), sum(side.tokens.output for side in sides)
+        return title, models, *map("{:,}".format, tokens), f"{median(side.total_ms for side in sides):,.0f} ms"
+
+    old, new = [c.old for c in report.changes if c.new], [c.new for c in report.changes if c.new]
+    titles = ("Answers", "Model", "Tokens in", "Tokens out", "Median latency")
+    return Table(titles, [row("old", old), row("new", new)] if new else [])
+
+
+def _notes(report: ChangeReport) -> list[str]:
+    if (grader := report.grader) is None:
+        return report.notes
+    agreement = f"The grader {grader.name} agrees with {grader.agreed} of its {grader.fixtures} fixtures"
+    return [agreement + ("." if grader.is_trusted else ", which is too few, so it graded nothing."), *report.notes]

@@ -1,0 +1,185 @@
+"""What every form of an eval's report says."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+from tapecheck.evals.results import CaseResult, Coverage, EvalReport, Flips, Rate
+from tapecheck.evals.wording import counts, figure, p_value, percent, said
+from tapecheck.report.outline import MISS, Cause, Headline, causes_of, tokens_spent
+from tapecheck.report.text import counted, some
+
+_MOST_MISSES = 3  # a changed prompt makes every case miss in the same way
+_RUNS_IN_A_TABLE = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Table:
+    titles: tuple[str, ...]
+    rows: list[tuple[str, ...]]
+
+
+def headline(report: EvalReport) -> Headline:
+    rate, unchecked = report.pass_rate, report.cases_due - sum(bool(case.checked) for case in report.cases)
+    detail = f"{percent(rate.rate)} of {counted(rate.cases, 'case')} pass" if rate else "no case was checked"
+    detail += f"; {unchecked:,} more could not be checked" if unchecked and rate else ""
+    detail += f" in shard {report.shard}; tapecheck merge judges the whole run." if report.shard else "."
+    if report.verdict == "breaking":
+        rules = dict.fromkeys(cause.finding.rule for cause in causes_of(report) if cause.kind == "breaking")
+        return Headline("breaking", "Failed", f"{detail} It fails on {', '.join(rules)}.")
+    if report.verdict == "inconclusive":
+        return Headline("unchecked", "Could not check", f"{detail} This is neither a failure nor a pass.")
+    return Headline("ok", "Passed", detail)
+
+
+def causes(report: EvalReport) -> list[Cause]:
+    found = causes_of(report)
+    misses = [id(cause) for cause in found if cause.finding.rule == MISS]
+    hidden = set(misses[_MOST_MISSES:])
+    return [Cause(cause.finding) for cause in found if id(cause) not in hidden]
+
+
+def facts(report: EvalReport) -> list[tuple[str, str]]:
+    suite = report.suite
+    about = [suite.name, *([f"prompt {suite.prompt_version}"] if suite.prompt_version else []), report.source]
+    lines = [("Suite", ", ".join(about + ([f"{suite.repeat} repeats"] if suite.repeat > 1 else [])))]
+    if report.models and report.models != [suite.asked_model]:
+        lines.append(("Model", f"asked for {suite.asked_model or 'none'}, answered by {some(report.models, 3)}"))
+    elif suite.asked_model:
+        lines.append(("Model", suite.asked_model))
+    if report.pass_rate:
+        least = "" if suite.min_pass_rate is None else f", minimum {percent(suite.min_pass_rate)}"
+        rate = report.pass_rate
+        lines.append(("Pass rate", f"{percent(rate.rate)} (95% interval {_interval(rate)}){least}"))
+    if baseline := report.baseline:
+        about = [
+            f"of {baseline.time[:10]}",
+            *([f"prompt {baseline.prompt_version}"] if baseline.prompt_version else []),
+        ]
+        about += [f"answered by {some(baseline.models, 3)}"] if baseline.models not in ([], report.models) else []
+        lines.append(("Baseline", ", ".join(about)))
+        lines += [("Since then", _change(report.flips))] if report.flips else []
+        left_out = Counter(str(case.unpaired) for case in report.cases if case.unpaired)
+        left_out["removed"] = baseline.removed
+        if +left_out:
+            lines.append(("Not compared", ", ".join(f"{count:,} {why}" for why, count in (+left_out).items())))
+    return lines
+
+
+def tables(report: EvalReport) -> list[Table]:
+    categories = [
+        (name, f"{rate.cases:,}", percent(rate.rate), _interval(rate)) for name, rate in report.categories.items()
+    ]
+    metrics = []
+    for metric in report.metrics:
+        before, now, value = (figure(number, metric.kind) for number in (metric.before, metric.now, metric.value))
+        change = f"{before} to {now} in {counted(metric.cases, 'case')}" if metric.cases else ""
+        tolerance = figure(metric.tolerance, metric.kind).replace("%", " points")
+        metrics.append((metric.name, value, change, tolerance))
+    graders = [
+        (
+            grader.name,
+            f"{grader.agreed} of {grader.fixtures} fixtures",
+            f"{percent(grader.pass_rate.rate)} of {grader.pass_rate.cases:,}" if grader.pass_rate else "",
+            counts(grader.labels),
+            _change(grader.flips) if grader.flips else "",
+        )
+        for grader in report.graders
+    ]
+    found = [
+        Table(("Category", "Cases", "Pass rate", "95% interval"), list(categories)),
+        Table(("Metric", "Value", "Since the baseline", "Tolerance"), list(metrics)),
+        Table(("Grader", "Agreement", "Pass rate", "Verdicts", "Since the baseline"), list(graders)),
+    ]
+    return [_without_empty_columns(table) for table in found if table.rows]
+
+
+def runs(report: EvalReport) -> Table:
+    rows = [
+        (
+            point.time[:16].replace("T", " "),
+            point.prompt_version or "",
+            some(point.models, 2),
+            percent(point.pass_rate) + ("" if point.complete else " (incomplete)"),
+            *(figure(point.metrics.get(metric.name), metric.kind) for metric in report.metrics),
+            point.verdict + (" (replay)" if point.source == "replay" else ""),
+        )
+        for point in report.trend[-_RUNS_IN_A_TABLE:]
+    ]
+    titles = ("Run (UTC)", "Prompt", "Model", "Pass rate", *(metric.name for metric in report.metrics), "Verdict")
+    return _without_empty_columns(Table(titles, list(rows)))
+
+
+def coverage(covered: Coverage) -> list[tuple[str, str]]:
+    lengths = ", ".join(f"{name} {length:,}" for name, length in covered.input_lengths.items())
+    lines = [("Categories", counts(covered.categories)), ("Expected", counts(covered.labels))]
+    lines.append(("Input length", f"{lengths} characters"))
+    if covered.unverified:
+        lines.append(("Unverified", f"{counted(len(covered.unverified), 'case')}: {some(covered.unverified, 5)}"))
+    if covered.stale:
+        age = f"{counted(len(covered.stale), 'case')} verified more than {covered.stale_after_days} days ago"
+        lines.append(("Stale", f"{age}: {some(covered.stale, 5)}"))
+    return [line for line in lines if line[1]]
+
+
+def groups(report: EvalReport) -> dict[str, list[CaseResult]]:
+    """The cases worth a look, the most pressing first. Each stands in one group."""
+    worse, better = (set(report.flips.worse), set(report.flips.better)) if report.flips else (set(), set())
+    found: dict[str, list[CaseResult]] = {}
+    for case in report.cases:
+        fits = {
+            "Got worse": case.id in worse,
+            "Got better": case.id in better,
+            "Failed": case.outcome == "failed",
+            "Failed by a grader": any(g.passed is False for a in case.attempts for g in a.grades.values()),
+            "Not checked": not case.is_complete,
+        }
+        found = found or {title: [] for title in fits}
+        if title := next((title for title, is_so in fits.items() if is_so), None):
+            found[title].append(case)
+    return {title: cases for title, cases in found.items() if cases}
+
+
+def reasons(case: CaseResult) -> list[str]:
+    """Why it did not pass."""
+    lines = [reason for attempt in case.attempts for reason in attempt.reasons]
+    for attempt in case.attempts:
+        for name, grade in attempt.grades.items():
+            if not grade.passed:
+                lines.append(": ".join(filter(None, (f"grader {name}", grade.label, grade.reason))))
+    if case.score is not None and 0 < case.score < 1:
+        lines.insert(0, f"passed {round(case.score * len(case.checked))} of {len(case.checked)} times")
+    return list(dict.fromkeys(lines))
+
+
+def answers(case: CaseResult) -> tuple[str | None, str | None]:
+    """The baseline's and today's. Of several, a wrong one today is set against a right one before."""
+    before = min(case.baseline, key=lambda attempt: attempt.outcome == case.outcome, default=None)
+    now = min(case.attempts, key=lambda attempt: attempt.outcome != case.outcome, default=None)
+    return said(before.answer) if before else None, said(now.answer) if now and now.answer else None
+
+
+def gist(case: CaseResult) -> str:
+    return "; ".join(reasons(case)[:2]) or f"now answers {answers(case)[1]}"
+
+
+def notes(report: EvalReport) -> list[str]:
+    return [*report.notes, *filter(None, [tokens_spent(report)])]
+
+
+def _interval(rate: Rate) -> str:
+    return f"{percent(rate.low)} to {percent(rate.high)}"
+
+
+def _change(flips: Flips) -> str:
+    if not flips.worse and not flips.better:
+        return f"no flip in {counted(flips.cases, 'case')}"
+    rates = f"{percent(flips.before)} to {percent(flips.now)} in {counted(flips.cases, 'case')}"
+    return f"{rates}: {len(flips.worse):,} worse, {len(flips.better):,} better ({p_value(flips.p_value)})"
+
+
+def _without_empty_columns(table: Table) -> Table:
+    kept = [index for index in range(len(table.titles)) if any(row[index] for row in table.rows)]
+    titles, *rows = (tuple(row[index] for index in kept) for row in (table.titles, *table.rows))
+    return Table(titles, rows)

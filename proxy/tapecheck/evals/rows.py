@@ -1,0 +1,141 @@
+"""Reads the rows of a JSON, JSON Lines or CSV file of cases."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from tapecheck.errors import ConfigError, LimitError
+from tapecheck.evals.template import field_name
+from tapecheck.wire.exact_json import Json, loads
+
+MOST_BYTES = 64 << 20
+_DEEPEST = 64
+_DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))")  # 1,234 could be either
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    place: str  # the file, and the row in it
+    fields: dict[str, Json]  # under the names as written, and under their plain forms
+    typed: dict[str, Json] | None = None  # for a CSV row: the same, with cells read as numbers, booleans or JSON
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise ConfigError(f"{path}: it is larger than {MOST_BYTES >> 20} MiB")
+        text = path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise ConfigError(f"{path}: cannot read it: {error.strerror}") from None
+    except UnicodeError:
+        text = "\0"
+    if "\0" in text:
+        raise ConfigError(f"{path}: it is not UTF-8 text; save it as UTF-8 (in a spreadsheet: CSV UTF-8)")
+    return text
+
+
+def read_rows(path: Path) -> list[Row]:
+    readers = {".json": _array, ".jsonl": _lines, ".ndjson": _lines, ".csv": _table, ".tsv": _table}
+    reader = readers.get(path.suffix.lower())
+    if reader is None:
+        raise ConfigError(f"{path}: cases are read from a .json, .jsonl, .csv or .tsv file")
+    text = read_text(path)
+    rows = list(reader(path, text)) if text.strip() else []
+    if not rows:
+        raise ConfigError(f"{path}: it has no cases")
+    return rows
+
+
+def parsed(place: str, text: str, first_line: int = 1) -> Json:
+    try:
+        return loads(text, _DEEPEST)
+    except json.JSONDecodeError as error:
+        at = f"line {first_line + error.lineno - 1}, column {error.colno}"
+        raise ConfigError(f"{place}: not valid JSON at {at}: {error.msg}") from None
+    except LimitError:
+        raise ConfigError(f"{place}: it is nested more than {_DEEPEST} levels deep") from None
+    except ValueError as error:
+        raise ConfigError(f"{place}: not valid JSON: {error}") from None
+
+
+def _array(path: Path, text: str) -> Iterator[Row]:
+    items = parsed(str(path), text)
+    items = items.get("cases") if isinstance(items, dict) else items
+    if not isinstance(items, list):
+        raise ConfigError(f'{path}: it must hold an array of cases, or an object with one under "cases"')
+    for number, item in enumerate(items, 1):
+        yield _row(f"{path}, row {number}", item)
+
+
+def _lines(path: Path, text: str) -> Iterator[Row]:
+    for number, line in enumerate(text.split("\n"), 1):  # not splitlines: a JSON string may hold U+2028
+        if line := line.strip().removeprefix("\ufeff"):  # files that were joined keep each one's BOM
+            place = f"{path}, line {number}"
+            yield _row(place, parsed(place, line, number))
+
+
+def _row(place: str, item: Json) -> Row:
+    if not isinstance(item, dict):
+        raise ConfigError(f"{place}: a case must be a JSON object")
+    return Row(place, _with_plain_names(place, list(item.items())))
+
+
+def _with_plain_names(place: str, fields: list[tuple[str, Json]]) -> dict[str, Json]:
+    plain: dict[str, Json] = {}
+    for name, value in fields:
+        if field_name(name) in plain:
+            raise ConfigError(f"{place}: the field {name!r} stands twice")
+        plain[field_name(name)] = value
+    return dict(fields) | plain
+
+
+def _table(path: Path, text: str) -> Iterator[Row]:
+    """The header is the first row with an `id`, which also tells the separator. Rows count as in a spreadsheet."""
+    header = re.search(r'(?im)(?:^|([,;\t|])) *"? *id *"? *(?:([,;\t|])|$)', text)
+    if header is None:
+        raise ConfigError(f"{path}: it has no header row with a column named id")
+    separator = header[2] or header[1] or ","
+    csv.field_size_limit(MOST_BYTES)
+    names: list[str] = []
+    number = 0
+    try:
+        rows = csv.reader(io.StringIO(_unpadded(text, separator)), delimiter=separator, strict=True)
+        for number, row in enumerate(rows, 1):
+            place, cells = f"{path}, row {number}", [cell.strip() for cell in row]
+            if not names:
+                names = cells if "id" in map(field_name, cells) else []
+                _with_plain_names(place, [(name, None) for name in names if name])
+            elif any(cells) and cells != names:
+                yield _cells(place, names, cells, separator)
+    except csv.Error as error:
+        cause = f"a quotation mark is not closed, or not doubled inside a cell ({error})"
+        raise ConfigError(f"{path}, row {number + 1}: {cause}") from None
+
+
+def _unpadded(text: str, separator: str) -> str:
+    """Without the spaces around quoted cells, which the csv module would take for part of them."""
+    edge = re.escape(separator)
+    return re.sub(rf'(?m)(?:^|(?<={edge})) *("(?:[^"]|"")*+") *(?={edge}|$)', r"\1", text)
+
+
+def _cells(place: str, names: list[str], cells: list[str], separator: str) -> Row:
+    named = max(index for index, name in enumerate(names) if name) + 1
+    if any(cells[named:]):
+        raise ConfigError(f"{place}: it has more cells than the header; put a text with {separator!r} in quotes")
+    fields = _with_plain_names(place, [(name, cell) for name, cell in zip(names, cells, strict=False) if name])
+    return Row(place, fields, {name: _typed(cell, separator) for name, cell in fields.items()})
+
+
+def _typed(cell: str, separator: str) -> Json:
+    if separator != "," and _DECIMAL_COMMA.fullmatch(cell):
+        return float(cell.replace(",", "."))
+    try:
+        return loads(cell.lower() if cell.lower() in ("true", "false") else cell, _DEEPEST)
+    except (ValueError, LimitError):
+        return cell

@@ -1,0 +1,166 @@
+"""One run of a suite, from its files to its report."""
+
+from __future__ import annotations
+
+import asyncio
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from tapecheck.cassette.merge import Policy
+from tapecheck.config.settings import Settings
+from tapecheck.contract.values import NOTHING
+from tapecheck.dialects.view import View
+from tapecheck.errors import ConfigError
+from tapecheck.evals.baseline import read_baseline
+from tapecheck.evals.blank import blank_report
+from tapecheck.evals.caller import Caller, Progress
+from tapecheck.evals.cases import Case
+from tapecheck.evals.endpoints import Endpoints
+from tapecheck.evals.graders import Grader, Work
+from tapecheck.evals.results import (
+    Attempt,
+    CaseResult,
+    EvalReport,
+    Grade,
+    Source,
+)
+from tapecheck.evals.scoring import Scorer
+from tapecheck.evals.suite import Suite, digest
+from tapecheck.evals.tape import Tape
+from tapecheck.evals.template import filled
+from tapecheck.evals.verdict import judge
+from tapecheck.report.text import counted
+from tapecheck.server.context import Context
+from tapecheck.server.ledger import could_not_check
+
+_LONGEST_INPUT = 2000
+
+
+@dataclass(frozen=True, slots=True)
+class Wishes:
+    """What the command line asks for beyond the settings."""
+
+    source: Source = "live"
+    repeat: int | None = None
+    save_baseline: bool = False
+    fresh: bool = False
+
+
+class Runner:
+    def __init__(self, suite: Suite, settings: Settings, wishes: Wishes, environment: Mapping[str, str]) -> None:
+        """Raises TapecheckError for every mistake that can be known before a call is made."""
+        if settings.shard and wishes.save_baseline:
+            raise ConfigError("one shard cannot become the baseline; give --save-baseline to tapecheck merge")
+        self._suite, self._wishes = suite, wishes
+        ours = self._ours = suite.settings
+        cases = suite.read_cases()
+        self._baseline = read_baseline(suite.baseline_file)
+        endpoints = Endpoints(settings, environment, is_live=wishes.source != "replay")
+        self._endpoint = endpoints.add(ours.upstream, ours.path, ours.headers, ours.request)
+        self._graders = [Grader(grader, suite, endpoints) for grader in ours.grader]
+        self._missing_keys = endpoints.missing_keys
+        context = self._context = Context(endpoints.proxy_settings(), environment)
+        context.record_command = f"tapecheck eval {shlex.quote(str(suite.file))} --record --missing"
+        self._scrub = context.redactor.text
+        self._turns: dict[str, asyncio.Lock] = {}
+        self._recorded = None
+        if wishes.source != "live":
+            context.store.check_inside(suite.cassette)
+            self._recorded = context.store.read_or_empty(suite.cassette)
+
+        part, parts = map(int, (settings.shard or "1/1").split("/"))
+        self.report = blank_report(suite, cases, self._baseline, wishes.source, wishes.repeat, self._scrub)
+        self.report.shard, self.report.graders = settings.shard, [grader.result for grader in self._graders]
+        self._work = list(zip(cases, self.report.cases, strict=True))[part - 1 :: parts]
+        self.report.cases = [result for _, result in self._work]
+
+    def plan(self) -> list[str]:
+        """What a run would send, in words."""
+        repeat, cases = self.report.suite.repeat, len(self._work)
+        where = self._scrub(f"{self._endpoint.origin or self._suite.cassette} (POST {self._endpoint.target})")
+        lines = [
+            f"{counted(cases * repeat, 'call')} to {where}: {counted(cases, 'case')}, {counted(repeat, 'time')} each"
+        ]
+        lines += [grader.plan(cases * repeat) for grader in self._graders]
+        if (limit := self._context.settings.max_calls) is not None:
+            lines.append(f"--max-calls stops the run after {limit:,}")
+        return lines + [f"A live run needs a key in {variables}" for variables in sorted(self._missing_keys)]
+
+    async def run(self, progress: Callable[[str], Progress]) -> EvalReport:
+        """Raises TapecheckError if the provider rejects the request, or the cassette cannot be written."""
+        context, report = self._context, self.report
+        tape = None if self._wishes.source == "replay" else self._tape()
+        caller = Caller(context, self._suite.cassette, tape, self._missing_keys)
+        async with caller.running():
+            for number, grader in enumerate(self._graders):
+                await grader.test(caller, number, progress(f"fixtures of {grader.settings.name}"))
+            await caller.each(self._work, lambda item: self._run_case(caller, *item), progress("cases"))
+
+        for result in report.cases:
+            unasked = report.suite.repeat - len(result.attempts)
+            result.attempts += [Attempt(outcome="unchecked", reasons=[f"not run: {caller.stopped}"])] * unasked
+        report.interactions, report.tokens = caller.ledger.entries(), context.ledger.tokens
+        report.findings = list(context.ledger.findings)
+        if caller.stopped:
+            report.findings.append(could_not_check(f"the run was stopped: {caller.stopped}"))
+        report.partial = bool(caller.stopped or report.shard)
+        judge(report, is_new_baseline=self._wishes.save_baseline)
+        if tape and self._wishes.source == "record":
+            # A whole run becomes the cassette. One that was stopped only adds to it.
+            policy = Policy(may_replace=not caller.stopped, only_this_run=report.is_complete and not report.shard)
+            report.notes += tape.record(self._suite.cassette, policy)
+        if tape:
+            lacks_baseline = self._wishes.save_baseline and not report.is_complete
+            report.notes += tape.settle(is_finished=not (caller.stopped or lacks_baseline))
+        return report
+
+    def _tape(self) -> Tape:
+        settings = self._context.settings
+        which = digest([str(self._suite.file.resolve()), settings.shard, settings.upstream])
+        tape = Tape(self._context, f"{self._suite.name}-{which}")
+        if not self._wishes.fresh:
+            tape.take_up_unfinished()
+        if self._recorded and settings.missing:
+            tape.take_up(self._recorded)
+        return tape
+
+    async def _run_case(self, caller: Caller, case: Case, result: CaseResult) -> None:
+        request = filled(self._ours.request, case.row.fields)
+        scorer, views = Scorer(self._ours, case, self._scrub), []
+        # Equal requests take turns, so that each gets the same answer in replay as when it was recorded.
+        async with self._turns.setdefault(digest(request), asyncio.Lock()):
+            for repeat in range(self.report.suite.repeat):
+                reply = await caller.ask(self._endpoint, request, (result.number, repeat, 0))
+                if reply.view is None:
+                    result.attempts.append(Attempt(outcome="unchecked", reasons=[reply.problem]))
+                    continue
+                call = self._context.redactor.stored(reply.view.interaction)
+                stored = reply.view if call is reply.view.interaction else View(call)
+                result.input = stored.document["input"][:_LONGEST_INPUT]
+                attempt = scorer.attempt(reply.view, stored)
+                if attempt.outcome == "passed":
+                    attempt.grades = await self._grades(caller, scorer, reply.view, result.number, repeat)
+                result.attempts.append(attempt)
+                views += [] if attempt.outcome == "unchecked" else [reply.view]
+        if self._baseline and views and not result.unpaired:
+            result.baseline, result.paired = scorer.pair(self._baseline.cases[result.id].answers, views)
+            same = {
+                g.result.name for g in self._graders if self._baseline.graders.get(g.result.name) == g.result.digest
+            }
+            for old in result.baseline:
+                old.grades = {name: grade for name, grade in old.grades.items() if name in same}
+
+    async def _grades(self, caller: Caller, scorer: Scorer, view: View, number: int, repeat: int) -> dict[str, Grade]:
+        grades, document = {}, scorer.with_case(view.document)
+        for order, grader in enumerate(self._graders, 1):
+            answer, reference = grader.selector.value(document), grader.settings.reference
+            other = reference.value(document) if reference else None
+            if not grader.result.is_trusted:
+                continue
+            if answer is NOTHING or other is NOTHING:
+                grades[grader.result.name] = Grade(passed=False, reason="the answer has nothing to grade at its path")
+            else:
+                work = Work(document["input"], answer, other, document["case"])
+                grades[grader.result.name] = await grader.grade(caller, work, (number, repeat, order))
+        return grades

@@ -1,0 +1,164 @@
+"""From the results of cases to figures, findings and a verdict. One run and merged shards go the same way."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from tapecheck.contract.values import ROUNDING
+from tapecheck.evals.results import Attempt, CaseResult, EvalReport, Flips, GraderResult, MetricResult, Rate
+from tapecheck.evals.stats import sign_test, wilson
+from tapecheck.evals.wording import figure, p_value, percent
+from tapecheck.model.finding import Finding, reaches
+from tapecheck.report.outline import COULD_NOT_CHECK
+from tapecheck.report.text import counted, some
+
+_ENOUGH_FOR_METRICS = 0.9  # of the cases; an average over fewer may have moved just by which ones they are
+_ACCEPT = "Read the answers that changed. If the change is wanted, run again with --save-baseline."
+Pair = tuple[str, list[bool], list[bool]]  # a case's id, and its passes before and now
+
+
+def judge(report: EvalReport, *, is_new_baseline: bool = False) -> None:
+    """Fills in the figures, adds the findings and sets the verdict."""
+    cases = report.cases
+    names = {attempt.answer.get("model") for case in cases for attempt in case.attempts}
+    report.models = sorted(name for name in names if isinstance(name, str))
+    report.pass_rate = _rate(case.score for case in cases)
+    rates = {name: _rate(case.score for case in cases if case.category == name) for name in report.coverage.categories}
+    report.categories = {name: rate for name, rate in rates.items() if rate}
+    report.flips = _flips((case.id, [old.outcome == "passed" for old in case.baseline], case.paired) for case in cases)
+    for metric in report.metrics:
+        _measure(metric, cases)
+    for grader in report.graders:
+        _tally(grader, cases)
+
+    findings = [_unreliable(grader) for grader in report.graders if grader.is_unreliable]
+    if report.shard is None:
+        changes = list(_changes(report))
+        if is_new_baseline and report.is_complete:
+            changes = [replace(finding, severity="info", advice=None) for finding in changes]
+        findings += [*_minimums(report), *changes, *_gaps(report, is_new_baseline)]
+    report.findings = [*report.findings, *findings]
+    everything = [*report.findings, *(finding for entry in report.interactions for finding in entry.findings)]
+    is_whole = report.is_complete and not any(finding.rule == COULD_NOT_CHECK for finding in report.findings)
+    report.verdict = "breaking" if reaches(everything) else "ok" if is_whole else "inconclusive"
+
+
+def _rate(scores: Iterable[float | None]) -> Rate | None:
+    known = [score for score in scores if score is not None]
+    if not known:
+        return None
+    low, high = wilson(fmean(known), len(known))
+    return Rate(rate=fmean(known), cases=len(known), low=low, high=high)
+
+
+def _flips(pairs: Iterable[Pair]) -> Flips | None:
+    """Both sides get as many repeats as the one with fewer. Otherwise the side with more would slip more often."""
+    scores = {}
+    for name, before, now in pairs:
+        if repeats := min(len(before), len(now)):
+            scores[name] = fmean(before[:repeats]), fmean(now[:repeats])
+    if not scores:
+        return None
+    worse = [name for name, (old, new) in scores.items() if new < old]
+    better = [name for name, (old, new) in scores.items() if new > old]
+    old_rate, new_rate = (fmean(side) for side in zip(*scores.values(), strict=True))
+    chance = sign_test(len(worse), len(better))
+    return Flips(cases=len(scores), before=old_rate, now=new_rate, worse=worse, better=better, p_value=chance)
+
+
+def _measure(metric: MetricResult, cases: Sequence[CaseResult]) -> None:
+    def average(attempts: list[Attempt]) -> float | None:
+        """An answer without the value counts against a rate, and has no part in a mean."""
+        values = [attempt.metrics[metric.name] for attempt in attempts if metric.name in attempt.metrics]
+        numbers = [value or 0.0 for value in values if value is not None or metric.kind == "rate"]
+        return fmean(numbers) if numbers else None
+
+    sides = [(average(case.baseline), average(case.checked)) for case in cases]
+    values = [now for _, now in sides if now is not None]
+    both = [(before, now) for before, now in sides if before is not None and now is not None]
+    metric.value, metric.cases = fmean(values) if values else None, len(both)
+    metric.before, metric.now = (fmean(side) for side in zip(*both, strict=True)) if both else (None, None)
+
+
+def _tally(grader: GraderResult, cases: Sequence[CaseResult]) -> None:
+    def passes(attempts: list[Attempt]) -> list[bool]:
+        grades = (attempt.grades.get(grader.name) for attempt in attempts)
+        return [grade.passed for grade in grades if grade and grade.passed is not None]
+
+    grades = (attempt.grades.get(grader.name) for case in cases for attempt in case.attempts)
+    grader.labels = dict(Counter(grade.label for grade in grades if grade and grade.label).most_common())
+    grader.pass_rate = _rate(fmean(passed) for case in cases if (passed := passes(case.attempts)))
+    grader.flips = _flips((case.id, passes(case.baseline), passes(case.attempts)) for case in cases)
+
+
+def _unreliable(grader: GraderResult) -> Finding:
+    message = (
+        f"the grader {grader.name} agrees with {grader.agreed} of its {grader.fixtures} fixtures, and "
+        f"{percent(grader.min_agreement)} are required: {some(grader.disagreements, 3)}"
+    )
+    advice = "Mend its rubric or function, or give it a stronger model. Until then it grades no case."
+    return Finding("grader-disagrees", "breaking", "$", message, advice=advice)
+
+
+def _minimums(report: EvalReport) -> Iterator[Finding]:
+    """A rate fails only if it would be too low even had every open case passed."""
+    unfinished = report.suite.cases - sum(case.is_complete for case in report.cases)
+    least, rate = report.suite.min_pass_rate, report.pass_rate
+    lost = sum(fmean(a.outcome == "failed" for a in case.attempts) for case in report.cases if case.attempts)
+    if least and rate and 1 - lost / report.suite.cases < least - ROUNDING:
+        message = f"the pass rate is {percent(rate.rate)}, and min_pass_rate is {percent(least)}"
+        yield Finding("pass-rate-low", "breaking", "$", message)
+    for grader in report.graders:
+        least, rate = grader.min_pass_rate, grader.pass_rate
+        if least and rate and (rate.rate * rate.cases + unfinished) / (rate.cases + unfinished) < least - ROUNDING:
+            message = f"the grader {grader.name} passes {percent(rate.rate)}, and its minimum is {percent(least)}"
+            yield Finding("grade-low", "breaking", "$", message)
+
+
+def _changes(report: EvalReport) -> Iterator[Finding]:
+    tests = [("pass-rate-dropped", "the pass rate", report.flips)]
+    tests += [("grade-dropped", f"the rate of the grader {grader.name}", grader.flips) for grader in report.graders]
+    for rule, what, flips in tests:
+        # The tests share the level, so that adding graders does not add false alarms.
+        if flips and flips.p_value <= report.suite.significance / sum(test[2] is not None for test in tests):
+            message = (
+                f"{what} fell from {percent(flips.before)} to {percent(flips.now)}: "
+                f"{counted(len(flips.worse), 'case')} got worse and {len(flips.better)} better "
+                f"({p_value(flips.p_value)})"
+            )
+            yield Finding(rule, "breaking", "$", message, advice=_ACCEPT)
+    is_enough = report.pass_rate and report.pass_rate.cases >= _ENOUGH_FOR_METRICS * report.suite.cases
+    for metric in report.metrics:
+        if metric.before is None or metric.now is None:
+            had_values = any(old.metrics.get(metric.name) is not None for c in report.cases for old in c.baseline)
+            has_moved = had_values and metric.value is None
+        else:
+            has_moved = abs(metric.now - metric.before) > metric.tolerance + ROUNDING
+        if has_moved:
+            move = f"moved from {figure(metric.before, metric.kind)} to {figure(metric.now, metric.kind)}"
+            message = f"the metric {metric.name} {move if metric.cases else 'no longer finds a number in any answer'}"
+            message += f"; its tolerance is {metric.tolerance:g}"
+            yield Finding("metric-moved", "breaking" if is_enough else "warning", "$", message, advice=_ACCEPT)
+
+
+def _gaps(report: EvalReport, is_new_baseline: bool) -> Iterator[Finding]:
+    """Where a green verdict would claim more than the run has shown."""
+    checked = [attempt for case in report.cases for attempt in case.checked]
+    for metric in report.metrics if checked else ():
+        if all(attempt.metrics.get(metric.name) is None for attempt in checked):
+            message = f"the path of the metric {metric.name} selects nothing of use in any answer"
+            yield Finding("metric-empty", "warning", "$", message)
+    if is_new_baseline or not checked:
+        return
+    if report.baseline and not report.flips:
+        message = "no case is the same as in the baseline, so there is nothing to compare"
+        yield Finding(COULD_NOT_CHECK, "warning", "$", message, advice="Run with --save-baseline.")
+    failing = any(attempt.outcome == "failed" for attempt in checked) and report.suite.min_pass_rate is None
+    for grader in report.graders:
+        failing |= bool(grader.pass_rate and grader.pass_rate.rate < 1 and grader.min_pass_rate is None)
+    if failing and not report.baseline:
+        message = "some cases failed, and there is neither a min_pass_rate nor a baseline to tell if that is too many"
+        yield Finding(COULD_NOT_CHECK, "warning", "$", message, advice="Set one, or run with --save-baseline.")
