@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support.proxy import everything_in
+from tests.support.provider import chat
+from tests.support.proxy import cli, everything_in
 
 SHARED = """
     GREETING = ask("on import")
@@ -93,6 +94,15 @@ def test_workers_give_one_report_and_one_verdict(suite):
     assert (done.returncode, done.report["verdict"], len(done.report["interactions"])) == (1, "breaking", 5)
     assert [unused["cassette"] for unused in done.report["unused"]] == ["test_app/test_gone"]
     assert done.output.count("tapecheck replay: FAILED") == 1
+
+
+def test_what_all_workers_saw_in_verify_can_be_accepted(suite):
+    suite.tests("@pytest.mark.parametrize('n', 'abcd')\ndef test_it(n): ask(n)")
+    suite.passes("record")
+    suite.provider.answers({key: value for key, value in chat().items() if key != "usage"})
+    assert suite.run("verify", "-n", "2").counts == {"failed": 4}
+    assert cli("accept").returncode == 0
+    assert not any(b"usage" in content for content in suite.cassettes().values())
 
 
 def test_a_crashed_worker_makes_the_report_partial(suite):

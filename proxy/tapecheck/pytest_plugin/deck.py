@@ -18,7 +18,7 @@ from tapecheck.engine.run import Run
 from tapecheck.model.finding import Severity
 from tapecheck.model.report import Report
 from tapecheck.pytest_plugin.modes import SuiteRecord, SuiteVerify, dummy_keys
-from tapecheck.server.context import Context
+from tapecheck.server.context import DUMMY_KEY, Context
 from tapecheck.server.ledger import Ledger, Outcome
 from tapecheck.server.mode import Mode
 from tapecheck.server.replay import Replay
@@ -126,7 +126,9 @@ class Deck:
 
     @contextlib.contextmanager
     def bypassed(self) -> Iterator[None]:
+        """With the suite's own variables. A dummy key stays where there was none, so that a client can be built."""
         ours = self.restore_environment()
+        _set({name: value for name, value in ours.items() if value == DUMMY_KEY and not os.environ.get(name)})
         try:
             yield
         finally:

@@ -63,11 +63,17 @@ def _outer_tape(outer: OuterProxy, cassette: str | None) -> Iterator[Tape]:
         control(outer.url, "POST", "fault", {"fault": spec})
         faults.append(spec)
 
-    control(outer.url, "POST", "reset")
+    def requests() -> list[Any]:
+        """The proxy forgets the oldest. A reset is no way out, as it would also rewind the answers for other tests."""
+        now: list[Any] = control(outer.url, "GET", "requests")
+        left = next(size for size in range(len(earlier), -1, -1) if now[:size] == earlier[len(earlier) - size :])
+        return now[left:]
+
+    earlier = control(outer.url, "GET", "requests")
     with pytest.MonkeyPatch.context() as patch:
         for name, value in list(os.environ.items()):
             if f"{value}/".startswith(f"{outer.url}/"):
                 patch.setenv(name, base_url + value.removeprefix(outer.url))
-        yield Tape(base_url, lambda: control(outer.url, "GET", "requests"), set_fault)
+        yield Tape(base_url, requests, set_fault)
     if faults:
         control(outer.url, "DELETE", "fault")

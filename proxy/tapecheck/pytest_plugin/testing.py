@@ -7,41 +7,22 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Generator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from tapecheck.faults.spec import parse_fault
-from tapecheck.model.finding import reaches
+from tapecheck.pytest_plugin.attempt import Attempt
 from tapecheck.pytest_plugin.deck import Deck
-from tapecheck.pytest_plugin.explain import explanation, missing_key, without_traceback
+from tapecheck.pytest_plugin.explain import missing_key, without_traceback
 from tapecheck.pytest_plugin.modes import SuiteRecord
 from tapecheck.pytest_plugin.names import OUTSIDE_TESTS, Names, cassette_named_by, classes_of
 from tapecheck.pytest_plugin.project import Selection
-from tapecheck.server.ledger import Outcome
 from tapecheck.server.replay import Replay
 from tapecheck.wire.exact_json import Json
 
 RECORD_ALL = "pytest --tapecheck=record"
-
-
-@dataclass(slots=True)
-class Attempt:
-    """One run of one test, from its set-up to its teardown."""
-
-    item: pytest.Item
-    cassette: str
-    outcomes: list[Outcome] = field(default_factory=list)
-    judged: int = 0  # how many of the outcomes a phase has answered for
-    fault: str | None = None
-    is_spoilt: bool = False  # it failed or was skipped, so its calls are not all that it would make
-    is_open: bool = True
-
-    @property
-    def broken(self) -> list[Outcome]:
-        return [outcome for outcome in self.outcomes if _is_broken(outcome)]
 
 
 class Testing:
@@ -132,14 +113,18 @@ class Testing:
         if attempt is None or attempt.item is not item:
             return report
         attempt.outcomes += self.deck.take_news()
-        if call.when == "setup" and not report.passed and (problems := self._unjudged(attempt)):
-            report.sections.append(("tapecheck", explanation(problems, self.deck.context.settings)))
-        if hasattr(report, "wasxfail") and any(outcome.verdict == "unmatched" for outcome in attempt.broken):
+        if call.when == "setup" and not report.passed:
+            self._judge(attempt)
+        # pytest shows the set-up's own error, and unittest's, in place of one that is raised here.
+        if attempt.explanation and attempt.explanation.partition("\n")[0] not in report.longreprtext:
+            report.sections.append(("tapecheck", attempt.explanation))
+        attempt.explanation = None
+        if hasattr(report, "wasxfail") and attempt.has_missed:
             del report.wasxfail  # without its recording, the test never came to what it is expected to fail at
             report.outcome = "failed"
         elif hasattr(report, "wasxfail"):
             self._excuse(attempt, "in a test that is expected to fail")
-        elif self._record and attempt.fault and call.when == "call" and _is_good_take(attempt):
+        elif self._record and attempt.fault and call.when == "call" and attempt.is_good_take:
             _skip(report, f"recorded without the fault {attempt.fault}, which replay adds")
         elif not report.passed:
             attempt.is_spoilt = True
@@ -198,24 +183,23 @@ class Testing:
             yield
         except (Exception, pytest.fail.Exception, pytest.skip.Exception) as error:
             raised = error
-        if attempt and (problems := self._unjudged(attempt)):
-            text = explanation(problems, self.deck.context.settings)
-            if not isinstance(raised, Exception) or any(outcome.verdict == "unmatched" for outcome in problems):
+        if attempt and (text := self._judge(attempt)):
+            if not isinstance(raised, Exception) or attempt.has_missed:
                 raise without_traceback(text, raised, attempt.item) from None
             raised.add_note(f"\n{text}")
         if raised:
             raise raised
 
-    def _unjudged(self, attempt: Attempt) -> list[Outcome]:
+    def _judge(self, attempt: Attempt) -> str | None:
         attempt.outcomes += self.deck.take_news()
-        fresh, attempt.judged = attempt.outcomes[attempt.judged :], len(attempt.outcomes)
-        return [outcome for outcome in fresh if _is_broken(outcome)]
+        return attempt.judge(self.deck.context.settings)
 
     def _conclude_fault(self) -> None:
         attempt, mode = self.attempt, self.deck.mode
         if attempt and isinstance(mode, Replay):
             attempt.outcomes += self.deck.take_news()
-            self.deck.call(lambda: mode.faults.conclude(attempt.cassette))
+            if not attempt.has_missed:  # which would be why no fault fired
+                self.deck.call(lambda: mode.faults.conclude(attempt.cassette))
             self.deck.call(lambda: mode.faults.clear(attempt.cassette))  # teardown gets the answers as recorded
 
     def _lacks_key(self, attempt: Attempt, call: pytest.CallInfo[None]) -> str | None:
@@ -257,15 +241,6 @@ class Testing:
         if len(test) > 200 or re.search(r"""["'\\|]""", test):  # it would not survive the way to the terminal
             test = test.partition("[")[0]
         return f"{RECORD_ALL} {shlex.quote(test)}"
-
-
-def _is_broken(outcome: Outcome) -> bool:
-    return outcome.verdict == "breaking" or reaches(outcome.findings)
-
-
-def _is_good_take(attempt: Attempt) -> bool:
-    rules = {finding.rule for outcome in attempt.outcomes for finding in outcome.findings}
-    return {outcome.verdict for outcome in attempt.outcomes} == {"ok"} and "error-answer" not in rules
 
 
 def _skip(report: pytest.TestReport, reason: str) -> None:

@@ -51,9 +51,10 @@ def install_for(folder: Path, repository: Path, *, runs_pytest: bool) -> Install
         lines = ["pipx install poetry", "poetry install", 'echo "$(poetry env info --path)/bin" >> "$GITHUB_PATH"']
     is_declared = 'name = "tapecheck"' in lock if lock else bool(_WITH_SOURCE.search(declared))
     source = None if is_declared else _own_source(folder, repository)
-    wanted = [] if is_declared else [shlex.quote(source) if source else _FROM_VARIABLE]
-    wanted += ["pytest"] if runs_pytest and 'name = "pytest"' not in lock else []  # pip leaves one that is there
-    lines += [f"{pip} {' '.join(wanted)}"] if wanted else []
+    own = [] if is_declared else [f"{pip} {shlex.quote(source) if source else _FROM_VARIABLE}"]
+    # First, so that pip takes a bare `tapecheck` among the project's dependencies as met.
+    lines = [*lines, *own] if lock else [*own, *lines]
+    lines += [f"{pip} pytest"] if runs_pytest and 'name = "pytest"' not in lock else []  # one that is there stays
     node = next((steps for file, steps in _NODE.items() if (folder / file).is_file()), [])
     return Install([*lines, *node], bool(node), not (is_declared or source), declared)
 

@@ -1,0 +1,118 @@
+"""ls, show and status."""
+
+import json
+import re
+import socket
+from datetime import date, timedelta
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from tapecheck.cassette.cassette import Cassette
+from tapecheck.cassette.store import Store
+from tapecheck.cli import main
+from tests.support.pages import bash, fenced
+from tests.support.provider import Reply, ask, chat
+from tests.support.proxy import serving
+from tests.support.samples import PROMPT, SAMPLES, TEXT, WEATHER
+
+pytestmark = pytest.mark.usefixtures("project")
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, arguments, catch_exceptions=False)
+
+
+def record(provider, name, *calls):
+    provider.answers(*(answer for _, answer in calls))
+    with serving("record", provider) as proxy:
+        for request, _ in calls:
+            proxy.send(request, "/openai/chat/completions", cassette=name)
+
+
+def age(name, days):
+    file = Path(f"cassettes/{name}.json")
+    file.write_text(file.read_text().replace(str(date.today()), str(date.today() - timedelta(days))))
+
+
+def test_the_page(provider):
+    second = ask("Refund order 7")
+    second["messages"] += [{"role": "assistant", "content": "Which item?"}, {"role": "user", "content": "The lamp"}]
+    record(provider, "billing/refund", (ask("Refund order 7"), chat("Which item?")), (second, chat("Done.")))
+    listing, reading, _, schemas = fenced("housekeeping.md", "sh")
+    for script, shown in zip((listing, reading), fenced("housekeeping.md", "text"), strict=True):
+        done = bash(script)
+        assert done.returncode == 0
+        steady = [re.sub(r"\d{4}-\d\d-\d\d|\d\.\d kB", "", text) for text in (done.stdout, shown)]
+        assert steady[0] == steady[1]
+    assert len(list(Path(bash(schemas).stdout.strip()).glob("*.schema.json"))) == 3
+
+
+def test_ls_finds_what_is_stale(provider):
+    for name, days in (("fresh", 90), ("old/one", 91)):
+        record(provider, name, (ask(), chat()))
+        age(name, days)
+    assert json.loads(run("ls", "--stale", "--json").stdout) == [
+        {"cassette": "old/one", "calls": 1, "models": ["m1"], "age_days": 91, "stale": True}
+        | {"bytes": Path("cassettes/old/one.json").stat().st_size, "input_tokens": 5, "output_tokens": 2}
+    ]
+    assert "stale 91d" in run("ls").stdout
+    codes = [run("ls", *more).exit_code for more in ([], ["--fail-stale"], ["--fail-stale", "fresh"])]
+    assert codes == [0, 1, 0]
+    assert run("ls", "--fail-stale", "--max-age", "91").exit_code == 0
+
+
+def test_no_cassettes_are_no_pass_and_a_bad_one_is_named():
+    assert [run("ls").exit_code, run("ls", "--fail-stale").exit_code, run("show", "absent").exit_code] == [0, 3, 2]
+    Path("cassettes").mkdir()
+    Path("cassettes/bad.json").write_text("<<<<<<< HEAD")
+    for result in (run("ls"), run("show", "bad")):
+        assert result.exit_code == 2 and "bad.json" in result.stderr
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("dialect", ["chat", "responses", "anthropic", "gemini", "ollama", "bedrock", "cohere"])
+def test_show_reads_alike_in_every_dialect(dialect, stream):
+    calls = [SAMPLES[dialect].interaction(stream=stream), SAMPLES[dialect].interaction(calls=[WEATHER], stream=stream)]
+    Store(Path("cassettes")).write(Cassette("a", calls))
+    said = [line.strip() for line in run("show", "cassettes/a.json").stdout.splitlines() if " | " in line]
+    asked = f"user | {PROMPT}"
+    assert said == [asked, f"assistant | {TEXT}", asked, 'assistant | calls get_weather({"city":"Oslo"})']
+
+
+def test_show_keeps_text_as_text_and_says_what_it_leaves_out(provider):
+    refused = Reply({"error": {"message": "Slow down"}}, 429)
+    calls = [(ask("\x1b[2J\n::error::x"), chat("y" * 2500, model="\x1b[31m")), (ask("b"), refused)]
+    record(provider, "a", *calls, ({"input": "vector"}, Reply(b"\xff\x00", headers=[("Content-Type", "audio/wav")])))
+    output = run("show", "a").stdout
+    for words in ("\\x1b[2J", "500 more characters", "error | HTTP 429: Slow down", "vector", "(2 bytes)"):
+        assert words in output
+    assert "::error" not in output and "\\x1b[31m" in run("ls").stdout
+    assert "y" * 2500 in run("show", "a", "--full").stdout
+
+
+def test_status_exits_with_the_verdict_so_far(provider):
+    with serving("record", provider) as proxy:
+        proxy.send()
+    with serving("replay") as proxy:
+        codes = [run("status", proxy.url).exit_code]
+        proxy.send()
+        codes.append(run("status", f"{proxy.url}/openai").exit_code)
+        proxy.send(ask("new"))
+        result = run("status", proxy.url.removeprefix("http://"), "--report", "status.json")
+    assert [*codes, result.exit_code] == [3, 0, 1]
+    assert "replay-miss" in result.stderr and json.loads(Path("status.json").read_text())["verdict"] == "breaking"
+
+
+@pytest.mark.parametrize("answer", [Reply(b"<html>"), Reply({"a": 1}), Reply(b"[]", 404), Reply(b"", 302)])
+def test_status_of_something_else(provider, answer):
+    provider.answers(answer)
+    assert run("status", provider.url).exit_code == 2
+
+
+def test_status_of_nothing():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        assert run("status", f"http://127.0.0.1:{closed.getsockname()[1]}").exit_code == 3
+    assert {run("status", url).exit_code for url in ("ftp://127.0.0.1", "http://", "http://127.0.0.1:port")} == {2}
