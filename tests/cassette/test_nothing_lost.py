@@ -4,6 +4,7 @@ import contextlib
 import errno
 import http.client
 import itertools
+import os
 import random
 import signal
 import sys
@@ -112,7 +113,7 @@ def test_a_kill_at_each_step_of_a_save_leaves_a_whole_cassette(provider, monkeyp
         return wrapper
 
     for name in ("replace", "unlink"):
-        monkeypatch.setattr(Path, name, watched(getattr(Path, name)))
+        monkeypatch.setattr(os, name, watched(getattr(os, name)))
     with serving("record", provider, name="c") as proxy:
         proxy.send()
     assert [body for body, _ in itertools.groupby(found)] == bodies
@@ -140,7 +141,7 @@ def test_a_server_saves_what_it_could_not_once_the_disk_has_room_again(provider,
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with serving("record", provider) as proxy, monkeypatch.context() as patch:
-        patch.setattr(Path, "replace", full)
+        patch.setattr(os, "replace", full)
         proxy.send()
         wait_until(lambda: b"No space left" in proxy.get("/__tapecheck/report").body)
     assert len(stored()) == 1

@@ -7,24 +7,34 @@ import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path | str, content: bytes) -> None:
     """Call it under `locked`. The scratch file then needs just one name, so crashes cannot pile them up."""
-    scratch = path.with_name(".saving.tmp")
-    path.parent.mkdir(parents=True, exist_ok=True)
+    folder = os.path.dirname(path) or "."
+    scratch = os.path.join(folder, ".saving.tmp")
     try:
-        scratch.unlink(missing_ok=True)
-        with scratch.open("xb") as file:
+        with _created(scratch, folder) as file:
             file.write(content)
-            if path.exists():  # only then can a power cut cost something that was there before
+            if os.path.exists(path):  # only then can a power cut cost something that was there before
                 file.flush()
                 os.fsync(file.fileno())
-        scratch.replace(path)
+        os.replace(scratch, path)
     except OSError:
         with contextlib.suppress(OSError):
-            scratch.unlink()
+            os.unlink(scratch)
         raise
+
+
+def _created(scratch: str, folder: str) -> BinaryIO:
+    try:
+        return open(scratch, "xb")
+    except FileExistsError:  # left by a crash, or a link that must not be followed
+        os.unlink(scratch)
+    except FileNotFoundError:
+        os.makedirs(folder, exist_ok=True)
+    return open(scratch, "xb")
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from tapecheck.cassette.match import MASKED, Key, digest_of
 from tapecheck.cassette.redact import REDACTED
@@ -16,14 +17,20 @@ _VERSION = re.compile(r"v\d\w*|api|")
 def name_for(opening: Key) -> str:
     """Such as `openai-chat-completions/plan-a-picnic-3fa2b1c4d5e6`. All turns of a conversation get the same one."""
     line, _, body = opening.partition(b"\n")
-    method, _, target = line.decode().partition(" ")
-    path = target.partition("?")[0]
-    parts = [part for part in path.split("/") if not _VERSION.fullmatch(part)]
-    folder = _slug(" ".join(parts if len(parts) <= 3 else [parts[0], *parts[-2:]]), 48)
+    method, path, folder = _endpoint(line)
     request = loads(body, DEEPEST + 8)
     said = [turn.text for turn in dialect_of(path, request).turns(request) if turn.role == "user"]
     words = _slug(said[-1][:200], 40) if said and not said[-1].startswith(REDACTED) else ""
-    return f"{folder or 'root'}/{words or method.lower()}-{digest_of(opening)[:12]}"
+    return f"{folder}/{words or method.lower()}-{digest_of(opening)[:12]}"
+
+
+@lru_cache(maxsize=256)
+def _endpoint(line: bytes) -> tuple[str, str, str]:
+    """The method, the path, and the folder for them."""
+    method, _, target = line.decode().partition(" ")
+    path = target.partition("?")[0]
+    parts = [part for part in path.split("/") if not _VERSION.fullmatch(part)]
+    return method, path, _slug(" ".join(parts if len(parts) <= 3 else [parts[0], *parts[-2:]]), 48) or "root"
 
 
 def _slug(text: str, longest: int) -> str:

@@ -28,7 +28,7 @@ class Reel:
     saved: int = 0  # how many of the takes the last save covered
     old: list[Step] = field(default_factory=list)
     foreign: set[Step] = field(default_factory=set)
-    on_disk: list[Step] | None = None  # None until the file has been looked at
+    on_disk: list[Step] | None = None  # None before the first save
     signature: Signature | None = None
     fates: dict[Take, Fate] = field(default_factory=dict)
     dropped: int = 0
@@ -48,18 +48,20 @@ class Recorder:
         self._unsaved: set[str] = set()
         self._unsaved_lock = threading.Lock()
         self._givers: dict[str, tuple[str, bool]] = {}  # handle: the cassette that gave it out, and if that was named
+        self._not_noted: list[tuple[Take, str, bool]] = []  # most runs never mention a handle, and need not look
         self._mentions: dict[str, set[str]] = {}
 
     def add(self, take: Take, named: str | None, trim: Callable[[View, str], View] | None = None) -> str:
         """Returns the cassette's name. An unnamed call that uses an id joins the call that gave the id out."""
+        if take.mentioned:
+            self._note_givers()
         givers = [self._givers[handle] for handle in sorted(take.mentioned) if handle in self._givers]
         name = named or next((giver for giver, is_named in givers if not is_named), None) or name_for(take.opening)
         for handle in take.mentioned:
             cassettes = self._mentions.setdefault(handle, set())
             if len(cassettes) < 2:
                 cassettes.add(name)
-        for handle in take.handed_out:
-            self._givers.setdefault(handle, (name, named is not None))
+        self._not_noted.append((take, name, named is not None))
         if trim:
             take.view = trim(take.view, name)
         if name not in self.reels:
@@ -88,20 +90,28 @@ class Recorder:
             errors = dict.fromkeys(names, error)
         return errors
 
+    def _note_givers(self) -> None:
+        for take, name, is_named in self._not_noted:
+            for handle in take.handed_out:
+                self._givers.setdefault(handle, (name, is_named))
+        self._not_noted.clear()
+
     def _is_used_elsewhere(self, handle: str, cassette: str) -> bool:
         return bool(self._mentions.get(handle, set()) - {cassette})
 
     def _save(self, reel: Reel, policy: Policy) -> None:
-        path = self._store.path(reel.base.name)
-        if reel.on_disk is None or signature_of(path) != reel.signature:
+        path = self._store.location(reel.base.name)
+        signature = signature_of(path)
+        if signature != reel.signature:
             self._read(reel)
-            reel.signature = signature_of(path)
+            reel.signature = signature
         takes = sorted(reel.takes, key=lambda take: take.number)
         merged = self._merger.merge(reel.base, reel.old, takes, policy, reel.foreign)
         is_news = merged.steps != reel.on_disk or "unchanged" in merged.fates.values()
         if merged.steps and is_news:
             self._store.write(merged.cassette)
             reel.on_disk, reel.signature = merged.steps, signature_of(path)
+        reel.on_disk = reel.on_disk or []
         reel.fates, reel.dropped, reel.saved = merged.fates, merged.dropped, len(takes)
 
     def _read(self, reel: Reel) -> None:

@@ -28,7 +28,7 @@ def read_file(path: Path | str, name: str | None = None) -> Cassette:
     """Any cassette file, in a folder or not."""
 
     def read_body(file: str) -> bytes:
-        body_path = _bodies_of(Path(path)) / file
+        body_path = _bodies_of(path) / file
         content = body_path.read_bytes()
         if file_name(content) != file:
             raise ValueError(f"{body_path} has changed since it was recorded; tell git that *.bin is binary")
@@ -44,12 +44,12 @@ def read_file(path: Path | str, name: str | None = None) -> Cassette:
         raise CassetteError(f"{path}: {error}") from None
 
 
-def write_file(path: Path, cassette: Cassette) -> bool:
+def write_file(path: Path | str, cassette: Cassette) -> bool:
     """Call it with the folder locked. Returns whether the file changed."""
     files: Files = {}
     text = cassette_text(cassette, files)
     try:
-        old = path.read_bytes() if path.exists() else b""
+        old = Path(path).read_bytes() if os.path.exists(path) else b""
         if b"\r\n" in old[:64]:  # a checkout with CRLF must not show every line as changed
             text = text.replace(b"\n", b"\r\n")
         if text == old:
@@ -124,7 +124,7 @@ class Store:
 
     def write(self, cassette: Cassette) -> bool:
         """Call it under `locked`. Returns whether the file changed."""
-        return write_file(self.path(cassette.name), cassette)
+        return write_file(self.location(cassette.name), cassette)
 
     def delete(self, name: str) -> None:
         """Call it under `locked`."""
@@ -141,11 +141,11 @@ class Store:
         return name
 
 
-def _bodies_of(path: Path) -> Path:
-    return path.with_suffix(names.BODIES_SUFFIX)
+def _bodies_of(path: Path | str) -> Path:
+    return Path(path).with_suffix(names.BODIES_SUFFIX)
 
 
-def _remove_bodies(path: Path, keep: Files) -> None:
+def _remove_bodies(path: Path | str, keep: Files) -> None:
     for file in _bodies_of(path).glob("*.bin"):
         if file.name not in keep:
             file.unlink()
