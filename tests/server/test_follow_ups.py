@@ -50,6 +50,14 @@ def test_the_conversation_runs_to_its_end(provider, fault, options, prompts):
     assert len(proxy.report.unused) == 2
 
 
+def test_of_two_takes_the_one_that_was_bent_goes_on(provider):
+    provider.answers(calling("call_a"), chat("One."), calling("call_b"), chat("Two."))
+    with serving("record", provider, name="twice") as proxy:
+        assert converse(proxy) + converse(proxy) == ["One.", "Two."]
+    with serving("replay", name="twice") as proxy:
+        assert converse(proxy, "unknown-tool") + converse(proxy, "unknown-tool") == ["One.", "Two."]
+
+
 def test_a_question_that_was_never_recorded_is_still_a_miss(provider):
     provider.answers(chat("Hello there."), chat("Bye now."))
     with serving("record", provider) as proxy:

@@ -12,7 +12,7 @@ RETRIED_UNAUTHORIZED = Finding(
     "retried-unauthorized",
     "breaking",
     "$.request",
-    "the app sent the request again after its key was refused",
+    "the app sent the request again after a 401 had refused its key",
     advice="Leave authentication errors out of the retry loop. If these were two tests, give each its own cassette.",
 )
 GAVE_UP = Finding(
@@ -53,7 +53,7 @@ def does_not_fit(fault: Fault, reason: str, severity: Severity) -> Finding:
 
 def never_fired(fault: Fault, calls: int) -> Finding:
     if not calls:
-        why = "no call with a recording came"
+        why = "no call came that it applies to"
     else:
         why = f"the last call was number {calls}" if fault.nth else "it fits none of the calls"
     advice = "The failure was not tested. Set the fault before a call that it fits."

@@ -5,7 +5,7 @@ from __future__ import annotations
 from copy import deepcopy
 from typing import NamedTuple
 
-from tapecheck.dialects.loose import Object, object_at, objects_at
+from tapecheck.dialects.loose import Object, count_at, object_at, objects_at
 from tapecheck.faults.bender import BROKE_OFF, REFUSAL, BlockBender, CallSlots, Spread, another_id, pieces, strings
 from tapecheck.wire.body import Body
 from tapecheck.wire.event import Event
@@ -24,8 +24,8 @@ class Responses(BlockBender):
 
     def text(self) -> Spread:
         for item in self._items("message")[-1:]:
-            last = max((event.data.get("content_index") or 0 for event in item.events), default=0)
-            events = [event for event in item.events if (event.data.get("content_index") or 0) == last]
+            last = max((count_at(event.data, "content_index") for event in item.events), default=0)
+            events = [event for event in item.events if count_at(event.data, "content_index") == last]
             owners = [part for finished in item.finished for part in objects_at(finished, "content")[-1:]]
             owners += [event.data for event in _of(events, "output_text.done")]
             owners += [object_at(event.data, "part") for event in _of(events, "content_part.done")]

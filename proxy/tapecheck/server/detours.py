@@ -45,14 +45,18 @@ class Detours(Generic[T]):
 
     def recording_for(self, named: str | None, request: Step, detour: Detour[T]) -> Recording[T] | None:
         """The recording at that place in the conversation. Only after tool calls may the user's words differ."""
-        nearest = None
+        call_ids = {call.id for call in detour.recorded.view.answer.tool_calls}
+        ranked = []
         for recording in self._candidates(named, detour):
             step = Step(View(self._library.interaction(recording)), self._matcher)
             if follows(step, detour.recorded) and can_stand_in(step, request):
-                if last_words(step) == last_words(request):
+                says_the_same = last_words(step) == last_words(request)
+                # One opening may have been recorded twice, each time with call ids of its own.
+                is_same_take = call_ids - {None} <= {turn.call_id for turn in step.view.turns}
+                if says_the_same and is_same_take:
                     return recording
-                nearest = nearest or recording
-        return nearest if detour.recorded.view.answer.tool_calls else None
+                ranked.append((says_the_same, is_same_take, recording))
+        return max(ranked, key=lambda entry: entry[:2])[2] if ranked and call_ids else None
 
     def _candidates(self, named: str | None, detour: Detour[T]) -> Iterator[Recording[T]]:
         cassette, index = detour.recording.cassette, detour.recording.index

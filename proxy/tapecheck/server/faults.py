@@ -130,7 +130,8 @@ class Faults:
         if order.cassette is None:
             self._ledger.add_finding(finding)
         else:
-            self._ledger.add(self._ledger.outcome(order.cassette, "", "", [finding]))
+            # No call is to blame, so the fault stands where a report names one.
+            self._ledger.add(self._ledger.outcome(order.cassette, "fault", str(order.fault), [finding]))
 
 
 def _on_repeat(failed: Failed, sender: Sender) -> Ruling | None:
