@@ -1,12 +1,16 @@
 """What accept takes replays, and what it refuses stays as it was."""
 
+import itertools
 import json
+import random
 import shutil
 from datetime import date
 from pathlib import Path
 
 import pytest
 
+from tapecheck.cassette.store import Store
+from tapecheck.model.paths import JsonPath, edited
 from tests.support.agents import LOOPS, Model, chat_loop, fresh, stored_responses_loop
 from tests.support.provider import Reply, ask, chat
 from tests.support.proxy import everything_in, serving, stored
@@ -201,3 +205,16 @@ def test_an_edited_artifact_is_refused(provider, change, words):
     change(line)
     path.write_text(f"{json.dumps(about)}\n{json.dumps(line)}\n")
     assert_refused(words)
+
+
+def test_no_value_in_an_artifact_gives_a_traceback_or_a_cassette_that_cannot_be_read(provider):
+    drifted(provider, "a")
+    [path] = Path(".tapecheck").rglob("calls.jsonl")
+    lines, cassette = list(map(json.loads, path.read_text().splitlines())), Path("cassettes/a.json").read_bytes()
+    places = [location for location, _ in JsonPath("$..*").find(lines) if len(location) <= 5]
+    values = [None, -1, 10**30, "", "\ud800", "/\0", "0001-01-01T00:00:00+14:00", "9999-12-31", [], {"a": [{}]}]
+    for place, value in random.Random(1).sample(list(itertools.product(places, values)), 120):
+        path.write_text("".join(f"{json.dumps(line)}\n" for line in edited(lines, [place], lambda _, v=value: v)))
+        Path("cassettes/a.json").write_bytes(cassette)
+        assert run("accept").exit_code in (0, 1, 2)
+        assert len(Store(Path("cassettes")).read("a").interactions) == 1
