@@ -35,7 +35,7 @@ def test_old_and_new_stand_side_by_side(provider, recorded):
     change = ran.report["changes"][1]
     assert (change["input"], change["old"]["answer"], change["new"]["answer"]) == ("two", "old", "<b>new</b>")
     assert change["new"]["tokens"] == {"input": 5, "output": 2}
-    assert "2 calls: changed 1, unchanged 1." in ran.output
+    assert "2 calls: changed (1), unchanged (1)." in ran.output
     assert "&lt;b&gt;new" in Path("r.html").read_text(encoding="utf-8")
     assert "`<b>new</b>`" in Path("r.md").read_text(encoding="utf-8")
     assert everything_in("cassettes") == before

@@ -280,3 +280,17 @@ def test_failures_with_nothing_to_judge_them_by_are_not_green(provider):
     write_suite(head="")
     provider.script = model(wrong=[1])
     assert [evaluate(provider, *flags).code for flags in ([], ["--save-baseline"], [])] == [3, 0, 0]
+
+
+def test_half_a_surrogate_pair_in_a_case_or_an_answer(provider):
+    write_suite([dict.fromkeys(("id", "category", "expected", "text"), "cut \ud83d")])
+    provider.answers(chat("cut \ud83d"))
+    assert evaluate(provider, "--record", "--save-baseline", *FORMS).code == 0
+    assert evaluate(None, "--replay", *FORMS).report["flips"]["cases"] == 1
+
+
+def test_a_case_past_the_size_limit_costs_only_itself(provider):
+    write_suite([*cases(1), {"id": "big", "expected": "YES", "text": "x" * 5000}])
+    Path("tapecheck.toml").write_text("[limits]\nmax_body_bytes = 4096\n")
+    provider.script = model()
+    assert evaluate(provider).outcomes() == {"c0": ["passed"], "big": ["unchecked"]}

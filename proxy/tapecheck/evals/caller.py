@@ -20,6 +20,7 @@ from tapecheck.dialects.view import View
 from tapecheck.engine.backoff import wait_before_retry
 from tapecheck.engine.run import Run
 from tapecheck.engine.signals import handling
+from tapecheck.errors import BodyError
 from tapecheck.evals.endpoints import Endpoint
 from tapecheck.evals.failures import Failures, Kind, emptiness_of, failure_in
 from tapecheck.evals.modes import TICKET, Live, Replayed, Result
@@ -108,7 +109,10 @@ class Caller:
     async def ask(self, endpoint: Endpoint, request: Json, place: Place, kind: str = "") -> Reply:
         """The first call of each `kind` goes alone, so that a mistake in its template is made only once."""
         live = LiveRequest("POST", endpoint.target, CIMultiDict(endpoint.headers), dumps(request))
-        redacted = self.context.redactor.request(live)
+        try:
+            redacted = self.context.redactor.request(live)
+        except BodyError as error:
+            return Reply(None, f"the request cannot be sent: {error}")
         view = self._tape.reuse(redacted, endpoint.origin, place) if self._tape else None
         result = Result(view) if view else await self._after_the_first(live, (endpoint.target, kind))
         if result is None:

@@ -7,7 +7,7 @@ import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from pathlib import Path
 
 from tapecheck.config.file import key_path, validated
@@ -22,6 +22,7 @@ from tapecheck.wire.exact_json import Json
 CATEGORIES = ("happy path", "edge", "adversarial")
 _SPELLINGS = {"happy": "happy path", "edge case": "edge", "edge cases": "edge", "": "no category"}
 _DATE = re.compile(r"(\d{1,4})([-/.])(\d{1,2})\2(\d{1,4})(?:[T ].*)?")
+_WITH_MONTH_NAMES = ("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%d-%b-%y", "%d-%b-%Y")
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +75,7 @@ def _word(row: Row, name: str) -> str:
     value = row.fields.get(name)
     if isinstance(value, dict | list):
         raise ConfigError(f"{row.place}: {name} must be a text")
-    return "" if value is None else as_text(value).strip()
+    return "" if value is None else as_text(value).strip().encode(errors="backslashreplace").decode()
 
 
 def _check_variables(case: Case, variables: Sequence[str]) -> None:
@@ -109,6 +110,9 @@ class _Dates:
         written = self._written(row)
         if not written:
             return None
+        for form in _WITH_MONTH_NAMES if re.search("[A-Za-z]{3}", written) else ():
+            with contextlib.suppress(ValueError):
+                return datetime.strptime(written, form).date()
         cause = "is not a date"
         if match := _DATE.fullmatch(written):
             first, second, last = int(match[1]), int(match[3]), int(match[4])

@@ -8,16 +8,16 @@ from dataclasses import dataclass, field, replace
 
 from aiohttp import web
 
-from tapecheck.cassette.library import Queue
 from tapecheck.dialects.view import View
 from tapecheck.model.finding import Finding
 from tapecheck.server import misses
 from tapecheck.server.context import Context
 from tapecheck.server.forwarding import Forwarding
 from tapecheck.server.mode import Call
-from tapecheck.server.replay import Prepared, Replay
+from tapecheck.server.replay import Replay
 
 TICKET = "X-Tapecheck-Ticket"
+_MOST_EXPLAINED = 2  # a changed prompt makes every case miss in the same way, and each search reads all recordings
 
 
 @dataclass(slots=True)
@@ -55,6 +55,7 @@ class Replayed(Replay):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.results: dict[str, Result] = {}
+        self._explained = 0
 
     def load(self) -> Iterator[None]:
         """The suite's cassette is read when it is asked for, and the folder's others are not this run's business."""
@@ -73,14 +74,15 @@ class Replayed(Replay):
             recorded = self.library.interaction(self.playback.take(queue))
             result.view = View(replace(context.redactor.again(recorded), request=request))
         elif queue:
-            result.miss = self._too_few(queue)
-        else:
+            result.miss = self._brief(f"a request is sent more often than it was recorded in {call.cassette}")
+        elif self._explained < _MOST_EXPLAINED:
+            self._explained += 1
             stored = context.redactor.stored_request(request)
             result.miss = misses.no_recording(context, self.library, stored, context.matcher.key(stored), call.cassette)
+        else:
+            result.miss = self._brief(f"further requests have no recording in {call.cassette}")
         return web.Response(status=204)
 
-    def _too_few(self, queue: Queue[Prepared]) -> Finding:
-        message = f"a request is sent more often than the {len(queue)} times that {queue[0].cassette} has it"
-        return Finding(
-            "replay-miss", "breaking", "$.request", message, advice=f"record it with: {self.context.record_command}"
-        )
+    def _brief(self, message: str) -> Finding:
+        advice = f"record it with: {self.context.record_command}"
+        return Finding("replay-miss", "breaking", "$.request", message, advice=advice)

@@ -34,9 +34,9 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise ConfigError(f"{path}: cannot read it: {error.strerror}") from None
     except UnicodeError:
-        text = "\0"
+        raise ConfigError(f"{path}: it is not UTF-8 text; save it as UTF-8 (in a spreadsheet: CSV UTF-8)") from None
     if "\0" in text:
-        raise ConfigError(f"{path}: it is not UTF-8 text; save it as UTF-8 (in a spreadsheet: CSV UTF-8)")
+        raise ConfigError(f"{path}: it holds NUL characters, as UTF-16 does; save it as UTF-8 without them")
     return text
 
 
@@ -46,6 +46,8 @@ def read_rows(path: Path) -> list[Row]:
     if reader is None:
         raise ConfigError(f"{path}: cases are read from a .json, .jsonl, .csv or .tsv file")
     text = read_text(path)
+    if reader is _lines and text.lstrip().startswith("["):
+        reader = _array
     rows = list(reader(path, text)) if text.strip() else []
     if not rows:
         raise ConfigError(f"{path}: it has no cases")

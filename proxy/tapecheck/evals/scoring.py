@@ -70,7 +70,7 @@ class Scorer:
         return attempts, [not self._failures(checks, view.document) for view in views]
 
     def with_case(self, document: Document) -> Document:
-        return document | {"case": self._case.row.typed or self._case.row.fields}
+        return document | {"case": self._case.row.fields}
 
     def _is_due_to_redaction(self, failure: Failure) -> bool:
         """An answer that is wrong anyway stays wrong, though it holds a secret."""
@@ -81,7 +81,7 @@ class Scorer:
         """A cell of a table has no type: `3` is right for the text and for the number."""
         row, failures = self._case.row, []
         for check in checks:
-            found = check.failures(document | {"case": row.fields})
+            found = check.failures(self.with_case(document))
             if found and (row.typed is None or check.failures(document | {"case": row.typed})):
                 failures += found
         return failures

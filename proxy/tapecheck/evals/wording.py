@@ -22,7 +22,7 @@ def p_value(chance: float) -> str:
 
 
 def counts(numbers: Mapping[str, int]) -> str:
-    return some([f"{name[:40]} {number:,}" for name, number in numbers.items()], 8)
+    return some([f"{name[:40]} ({number:,})" for name, number in numbers.items()], 8)
 
 
 def said(answer: Mapping[str, Json]) -> str:

@@ -14,6 +14,7 @@ from tapecheck.evals.wording import counts
 from tapecheck.report.markdown import _table, prose
 from tapecheck.report.outline import Headline
 from tapecheck.report.text import counted, plain, some
+from tapecheck.wire.exact_json import dumps
 
 _MOST_SHOWN = {"terminal": 10, "markdown": 30, "html": 1000}
 _ORDER = ("worse", "better", "same", "changed", "not sent", "unchanged")
@@ -42,7 +43,6 @@ def summary(report: ChangeReport) -> str:
 
 def write_report(report: ChangeReport, path: Path) -> None:
     from tapecheck.report.html import page
-    from tapecheck.wire.exact_json import dumps
 
     suffix, totals, changes = path.suffix.lower(), _totals(report), _in_order(report)
     if suffix == ".json":

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 
 from tapecheck.evals.results import CaseResult, Coverage, EvalReport, Flips, Rate
 from tapecheck.evals.wording import counts, figure, p_value, percent, said
-from tapecheck.report.outline import MISS, Cause, Headline, causes_of, tokens_spent
+from tapecheck.report.outline import Cause, Headline, causes_of, tokens_spent
 from tapecheck.report.text import counted, some
 
-_MOST_MISSES = 3  # a changed prompt makes every case miss in the same way
 _RUNS_IN_A_TABLE = 8
 
 
@@ -34,10 +33,8 @@ def headline(report: EvalReport) -> Headline:
 
 
 def causes(report: EvalReport) -> list[Cause]:
-    found = causes_of(report)
-    misses = [id(cause) for cause in found if cause.finding.rule == MISS]
-    hidden = set(misses[_MOST_MISSES:])
-    return [Cause(cause.finding) for cause in found if id(cause) not in hidden]
+    """Without the calls that show them, which are all to one place."""
+    return [Cause(cause.finding) for cause in causes_of(report)]
 
 
 def facts(report: EvalReport) -> list[tuple[str, str]]:
