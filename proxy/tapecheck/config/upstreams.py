@@ -5,13 +5,17 @@ from __future__ import annotations
 import ipaddress
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from yarl import URL
 
 from tapecheck.dialects.presets import PRESETS, Preset
 from tapecheck.errors import ConfigError
+
+DEFAULT_AWS_REGION = "us-east-1"
+AWS_REGION = re.compile(r"[a-z]{2}(?:-gov)?-[a-z]+-[0-9]{1,2}")  # strict, since it becomes part of a host name
+_BELOW_V1 = ("messages", "files", "skills")
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -36,7 +40,16 @@ class Route:
     def url_for(self, target: str) -> URL:
         """The target's bytes stay as they came: `%2F` and `/` are different paths."""
         rest = target[len(self.prefix) :]
+        # The Vercel AI SDK adds `/v1` only when its base URL is Anthropic's own, which the proxy's never is.
+        if self.name == "anthropic" and self.base == PRESETS[self.name].url and first_segment(rest) in _BELOW_V1:
+            rest = "/v1" + rest
         return URL(self.base + rest, encoded=True)
+
+    def in_region(self, region: str | None) -> Route:
+        """Bedrock has a host in each region. An upstream that the user gave stays as it is."""
+        if region is None or self.source != "default":
+            return self
+        return replace(self, url=URL(str(PRESETS[self.name].url).format(region=region)))
 
 
 def is_loopback(host: str) -> bool:
@@ -82,21 +95,54 @@ def first_segment(target: str) -> str:
 
 
 def _is_own(url: URL, own_port: int | None) -> bool:
-    return url.port == own_port and (is_loopback(url.host or "") or url.host == "0.0.0.0")
+    return url.port == own_port and _is_this_machine(url)
+
+
+def _is_this_machine(url: URL) -> bool:
+    return is_loopback(url.host or "") or url.host == "0.0.0.0"
+
+
+def aws_region(environment: Mapping[str, str]) -> str | None:
+    regions = (environment.get(name, "").strip() for name in ("AWS_REGION", "AWS_DEFAULT_REGION"))
+    return next(filter(AWS_REGION.fullmatch, regions), None)
+
+
+def path_kept_by(variable: str, address: str) -> str:
+    """The end of a variable's URL that stays on the app's side. Ollama serves OpenAI's API below `/v1`."""
+    return "/v1" if variable == "OLLAMA_BASE_URL" and address.strip().rstrip("/").endswith("/v1") else ""
 
 
 def _preset_route(preset: Preset, environment: Mapping[str, str], own_port: int | None) -> Route | None:
-    if address := environment.get(preset.url_variable or "", "").strip():
-        if preset.name == "ollama" and "://" not in address:  # its variable also takes `host` and `host:port`
-            address = f"http://{address}" + ("" if re.search(r":\d+(/|$)", address) else ":11434")
-        try:
-            url = parse_upstream(address)[1]
-        except ValueError as error:
-            raise ConfigError(f"{preset.url_variable}: {error}") from None
-        # A shell that is set up for the proxy starts the proxy too.
-        if not _is_own(url, own_port):
-            return Route(preset.name, url, "variable")
+    variables = [preset.url_variable or "", *preset.other_url_variables, *preset.overriding_url_variables]
+    if preset.name == "bedrock" and not any(map(environment.get, variables)):
+        variables = ["AWS_ENDPOINT_URL"]  # for all of AWS, as with a local emulator
+    urls = {name: _url_in(name, environment[name]) for name in variables if environment.get(name, "").strip()}
+    # A shell that is set up for the proxy starts the proxy too.
+    urls = {name: url for name, url in urls.items() if not _is_own(url, own_port)}
+    if len(set(map(_place, urls.values()))) > 1:
+        raise ConfigError(
+            f"{' and '.join(urls)} name different URLs, and /{preset.name} can stand for only one; "
+            f"unset one of them, or give --upstream {preset.name}=URL"
+        )
+    if urls:
+        return Route(preset.name, next(iter(urls.values())), "variable")
     if preset.url is None:
         return None
-    region = environment.get("AWS_REGION") or environment.get("AWS_DEFAULT_REGION") or "us-east-1"
-    return Route(preset.name, URL(preset.url.format(region=region)), "default")
+    return Route(preset.name, URL(preset.url.format(region=aws_region(environment) or DEFAULT_AWS_REGION)), "default")
+
+
+def _url_in(variable: str, address: str) -> URL:
+    address = address.strip()
+    if kept := path_kept_by(variable, address):
+        address = address.rstrip("/").removesuffix(kept)
+    if variable.startswith("OLLAMA_") and "://" not in address:  # it also takes `host` and `host:port`
+        address = f"http://{address}" + ("" if re.search(r":\d+(/|$)", address) else ":11434")
+    try:
+        return parse_upstream(address)[1]
+    except ValueError as error:
+        raise ConfigError(f"{variable}: {error}") from None
+
+
+def _place(url: URL) -> tuple[str | None, int | None, str]:
+    """Equal for two spellings of one upstream."""
+    return None if _is_this_machine(url) else url.host, url.port, url.raw_path.rstrip("/")

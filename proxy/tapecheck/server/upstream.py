@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import base64
+import functools
 import io
 import os
 import ssl
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import aiohttp
 from aiohttp import hdrs
@@ -17,8 +18,9 @@ from tapecheck.cassette.exchange import LiveRequest
 from tapecheck.config.settings import Settings
 from tapecheck.config.upstreams import Route, Routes, is_loopback
 from tapecheck.errors import ConfigError
+from tapecheck.server.signing import CannotSign, Signer, is_signed, region_signed_for
 
-FAILURES = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)  # a timeout is an OSError
+FAILURES = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, CannotSign)  # a timeout is an OSError
 _HOP_BY_HOP = (
     "connection",
     "keep-alive",
@@ -41,12 +43,19 @@ def end_to_end(headers: MultiMapping[str]) -> CIMultiDict[str]:
 
 
 class Upstream:
-    def __init__(self, settings: Settings, environment: Mapping[str, str], own_port: int | None = None) -> None:
-        """Needs a running event loop."""
+    def __init__(
+        self,
+        settings: Settings,
+        environment: Mapping[str, str],
+        own_port: int | None = None,
+        learn: Callable[[Iterable[str]], object] = list,
+    ) -> None:
+        """Needs a running event loop. `learn` is told the credentials with which requests are signed."""
         self.routes = Routes(settings.upstream, environment, own_port)
         self._timeout = settings.timeout
+        self._signer = Signer(environment, learn)
         # Not aiohttp's trust_env, which would also add credentials from ~/.netrc.
-        self._proxies = {name: _proxy_for(route, environment) for name, route in self.routes.by_name.items()}
+        self._proxy_for = functools.cache(lambda route: _proxy_for(route, environment))
         self._session = aiohttp.ClientSession(
             # Some servers drop an idle connection after 5 s, and a POST on it could not be retried.
             connector=aiohttp.TCPConnector(limit=0, ssl=_trust(settings, environment), keepalive_timeout=4),
@@ -58,6 +67,10 @@ class Upstream:
             max_field_size=settings.limits.max_header_bytes,
         )
 
+    def route_for(self, live: LiveRequest) -> Route | None:
+        route = self.routes.route_of(live.target)
+        return route.in_region(region_signed_for(live.headers)) if route and is_signed(route, live.headers) else route
+
     async def send(self, route: Route, live: LiveRequest) -> aiohttp.ClientResponse:
         """Returns once the headers are in. Raises one of FAILURES."""
         headers = end_to_end(live.headers)
@@ -66,24 +79,29 @@ class Upstream:
         if route.url.user and hdrs.AUTHORIZATION not in headers:
             pair = f"{route.url.user}:{route.url.password or ''}"
             headers[hdrs.AUTHORIZATION] = f"Basic {base64.b64encode(pair.encode()).decode()}"
+        url = route.url_for(live.target)
+        if is_signed(route, headers):
+            await self._signer.sign(live.method, url, headers, live.body)
         return await self._session.request(
             live.method,
-            route.url_for(live.target),
+            url,
             headers=headers,
             data=io.BytesIO(live.body) if len(live.body) > 1 << 20 else live.body or None,  # a file goes in pieces
             allow_redirects=False,
-            proxy=self._proxies[route.name],
+            proxy=self._proxy_for(route),
         )
 
     def reason(self, route: Route, error: BaseException) -> str:
         """Why a call failed, without the URL that aiohttp's own messages hold."""
+        if isinstance(error, CannotSign):
+            return f"cannot sign the call for {route.origin}: {error}"
         if isinstance(error, aiohttp.ClientConnectorCertificateError):
             cause = getattr(error.certificate_error, "verify_message", "not trusted")
             return f"the certificate of {route.origin} was refused ({cause}); for a private CA use --ca-bundle"
         if isinstance(error, aiohttp.ClientHttpProxyError):
             return f"the proxy in HTTPS_PROXY answered {error.status} when asked for {route.origin}"
         if isinstance(error, aiohttp.ClientConnectorError):
-            way = " through the proxy that the environment names" if self._proxies[route.name] else ""
+            way = " through the proxy that the environment names" if self._proxy_for(route) else ""
             number = error.os_error.errno
             is_plain = type(error.os_error).__module__ == "builtins" and number
             return f"cannot connect to {route.origin}{way}: {os.strerror(number or 0) if is_plain else error.os_error}"

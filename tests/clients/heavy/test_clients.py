@@ -1,0 +1,83 @@
+"""Each client, through `tapecheck record -- app` and `tapecheck replay -- app`. One that is not installed fails."""
+
+import hashlib
+from pathlib import Path
+
+import pytest
+
+from tests.clients.bench import python
+from tests.clients.sigv4 import signed_region
+from tests.support.proxy import stored
+from tests.support.samples import TEXT, pieces
+
+APPS, NODE = Path(__file__).parent / "apps", Path(__file__).parent / "node"
+
+
+def node(name):
+    return ["node", "--import", (NODE / "loopback_only.js").as_uri(), NODE / name]
+
+
+def assert_each_is_the_answer(seen, count):
+    assert len(seen) == count
+    for name, answer in seen.items():
+        if name.endswith("stream"):
+            assert list(filter(None, answer)) == pieces(TEXT), name
+        else:
+            assert answer == TEXT, name
+
+
+@pytest.mark.parametrize(
+    ("app", "count"),
+    [("ollama", 2), ("groq", 2), ("mistral", 2), ("cohere", 2), ("langchain", 8), ("pydantic_ai", 9)],
+)
+def test_a_python_client(bench, app, count):
+    assert_each_is_the_answer(bench.record_and_replay(python(APPS / f"on_{app}.py")), count)
+
+
+@pytest.mark.parametrize("way", ["unnamed", "named"])
+def test_google_genai_and_its_resumable_upload(bench, way):
+    app = python(APPS / "on_google_genai.py", way)
+    seen = bench.record_and_replay(app)
+    assert bench.verify(app) == seen
+    assert seen.pop("file") == hashlib.sha256(bytes(range(256)) * (33 << 10)).hexdigest()
+    assert_each_is_the_answer(seen, 4)
+    assert len(stored("billing/refund" if way == "named" else None)) == len(bench.seen) == 7
+
+
+def test_boto3(bench):
+    app = python(APPS / "on_boto3.py")
+    seen = bench.record_and_replay(app)
+    assert_each_is_the_answer(seen, 4)
+    assert list(map(signed_region, bench.seen)) == ["eu-west-3"] * 4
+    assert bench.verify(app) == seen
+
+
+def test_typesafe_with_zstd_and_unnamed_images(bench):
+    app = python(APPS / "on_typesafe.py")
+    seen = bench.record_and_replay(app)
+    assert list(seen.values()) == [{"billing": 0.9, "technical": 0.1}] * 4
+    assert bench.seen[1].header("content-encoding") == "zstd"
+    assert b"<image:" in bench.seen[2].body
+    assert bench.verify(app) == seen
+
+
+def test_langchains_own_variables_do_not_lead_past_the_proxy(bench):
+    def variables(provider):
+        return {"OPENAI_API_BASE": f"{provider.url}/v1", "ANTHROPIC_API_URL": provider.url}
+
+    app = python(APPS / "on_langchain_behind_a_gateway.py")
+    seen = bench.record_and_replay(app, variables, openai=None, anthropic=None)
+    assert_each_is_the_answer(seen, 2)
+    assert bench.run("replay", app, env={"LANGSMITH_GATEWAY": "https://gateway.invalid"}) == seen
+
+
+def test_nodes_openai(bench):
+    assert_each_is_the_answer(bench.record_and_replay(node("on_openai.js")), 4)
+
+
+def test_the_vercel_ai_sdk(bench):
+    app = node("on_vercel_ai.js")
+    seen = bench.record_and_replay(app, anthropic="/v1")
+    assert_each_is_the_answer(seen, 8)
+    assert "/anthropic/messages" in [entry["path"] for entry in bench.report["interactions"]]
+    assert bench.verify(app, anthropic="/v1") == seen
