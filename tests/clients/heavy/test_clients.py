@@ -58,6 +58,9 @@ def test_typesafe_with_zstd_and_unnamed_images(bench):
     assert list(seen.values()) == [{"billing": 0.9, "technical": 0.1}] * 4
     assert bench.seen[1].header("content-encoding") == "zstd"
     assert b"<image:" in bench.seen[2].body
+    assert [request.header("content-type").partition(";")[0] for request in bench.seen[2:]] == [
+        "multipart/form-data"
+    ] * 2
     assert bench.verify(app) == seen
 
 

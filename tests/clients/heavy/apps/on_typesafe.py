@@ -10,10 +10,11 @@ QUESTIONS = {
     "urgency": Score(criteria=["low", "high"]),
 }
 LONG = "I was charged twice. " * 100  # the SDK compresses it
+image = Image(base64.b64decode(PIXEL))
 states = {
     "short": "I was charged twice.",
     "long": LONG,
-    "image": f"See {Image(base64.b64decode(PIXEL))}",
+    "image": {"text": f"See {image}", "photo": image},
     "long with images": {"text": LONG, "before": Image.from_base64(PIXEL), "after": Image.from_base64(PIXEL)},
 }
 client = TypeSafeClient()
