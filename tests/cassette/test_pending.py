@@ -1,13 +1,14 @@
 """The pending folder holds the last verify's answers, redacted, and nothing older."""
 
+import json
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from tapecheck.cassette.pending import read_pending
-from tests.support.provider import Reply, chat
-from tests.support.proxy import everything_in, serving
+from tests.support.provider import SSE, Reply, chat, chat_chunks
+from tests.support.proxy import everything_in, serving, stored
 from tests.support.verifying import record, renamed, resend, run
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -110,3 +111,12 @@ def test_the_unfinished_line_of_a_killed_run_is_skipped(provider):
     with next(PENDING.rglob("calls.jsonl")).open("ab") as file:
         file.write(b'{"cassette": "b", "ca')
     assert "1 conversation taken" in run("accept").output
+
+
+def test_a_long_stream_gets_into_the_cassette_as_it_came(provider):
+    chunks = chat_chunks(*(f"line {number}\n" for number in range(3000)))
+    provider.answers(Reply(chat_chunks("a"), headers=SSE), Reply(b"".join(chunks), headers=SSE))
+    record(provider)
+    resend(provider)
+    assert run("accept").exit_code == 0
+    assert [event["data"] for event in stored()[0]["response"]["sse"][:-1]] == [json.loads(c[6:]) for c in chunks[:-1]]

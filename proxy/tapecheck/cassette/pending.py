@@ -105,7 +105,7 @@ class PendingWriter:
         line = dumps(pairing.model_dump(exclude_none=True) | {"call": stored_interaction(call, bodies)})
         for name, content in bodies.items():
             (self._own / name).write_bytes(content)
-        file.writelines([line, b"\n"])
+        file.writelines([line.replace(b"\n", b""), b"\n"])  # a stream comes laid out with one event a line
         file.flush()  # a run that is killed has still paid for it
 
     def close(self) -> None:
