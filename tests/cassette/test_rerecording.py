@@ -36,11 +36,11 @@ def model(final="Sunny.", second_turn=None):
     return script
 
 
-def agent(proxy, prompt="Weather?", result="20 C", **options):
+def agent(proxy, prompt="Weather?", result="20 C", later_settings=None, **options):
     body = ask(prompt)
     message = proxy.send(body, **options).json()["choices"][0]["message"]
     body["messages"] += [message, {"role": "tool", "tool_call_id": message["tool_calls"][0]["id"], "content": result}]
-    return proxy.send(body, **options)
+    return proxy.send(body | (later_settings or {}), **options)
 
 
 def texts(name=None):
@@ -120,6 +120,19 @@ def test_a_change_in_the_last_turn_replaces_the_whole_conversation(provider):
     with serving("replay", strict=True, fail_unused=True) as proxy:
         assert b"Rainy." in agent(proxy).body
     assert proxy.report.exit_code == 0
+
+
+@pytest.mark.parametrize("cassette", ["c", None])
+def test_a_follow_up_with_other_settings_is_still_part_of_its_conversation(provider, cassette):
+    notes = []
+    for final in ("Sunny.", "Sunny.", "Rainy."):
+        provider.script = model(final)
+        with serving("record", provider) as proxy:
+            agent(proxy, later_settings={"tool_choice": "none"}, cassette=cassette)
+        notes += proxy.report.notes
+    assert (texts(), notes[1]) == ([None, "Rainy."], "Recordings in cassettes: 2 unchanged.")
+    with serving("replay") as proxy:
+        assert b"Rainy." in agent(proxy, later_settings={"tool_choice": "none"}, cassette=cassette).body
 
 
 def test_a_run_replaces_what_it_sees_with_its_later_turns_and_nothing_else(provider):

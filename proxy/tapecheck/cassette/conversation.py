@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -55,9 +55,9 @@ class Step:
 
     @cached_property
     def answer_marks(self) -> list[Hashable]:
-        """How a later request that carries this answer can be known."""
+        """How a later request that carries this answer can be known. The surest ways come first."""
         text, calls = self.view.answer.text or "", self.view.answer.tool_calls
-        return [*_marks(self.place, text, calls), *_marks(self.place, text.strip(), calls)]
+        return self._marks(len(self.view.turns), calls, text, text.strip())
 
     @cached_property
     def history_marks(self) -> list[Hashable]:
@@ -65,7 +65,7 @@ class Step:
         if not self._model_turns:
             return []
         last = self.view.turns[self._model_turns[-1]]
-        return _marks(self._place_before(self._model_turns[-1]), last.text, last.tool_calls)
+        return self._marks(self._model_turns[-1], last.tool_calls, last.text)
 
     @cached_property
     def _model_turns(self) -> list[int]:
@@ -73,17 +73,23 @@ class Step:
 
     def _place_before(self, end: int) -> Place:
         earlier = [number for number in self._model_turns if number < end]
-        later_turns = self.view.turns[earlier[0] : end] if earlier else []
-        said = tuple(digest(self._matcher.mask(turn.text)) for turn in later_turns if turn.role == "user")
-        return Place(digest_of(self.opening), len(earlier), said)
+        return Place(digest_of(self.opening), len(earlier), self._said(earlier[0], end) if earlier else ())
 
+    def _said(self, start: int, end: int) -> tuple[str, ...]:
+        # Digests, so that they also agree when the request is stored with `prompts = true`.
+        turns = self.view.turns[start:end]
+        return tuple(digest(self._matcher.mask(turn.text)) for turn in turns if turn.role == "user")
 
-def _marks(place: Place, text: str, calls: Sequence[ToolCall]) -> list[Hashable]:
-    # Digests, so that the marks also agree when the request is stored with `prompts = true`.
-    return [(place, digest(mark)) for mark in [call.id or call.name or "" for call in calls] or [text]]
+    def _marks(self, end: int, calls: Sequence[ToolCall], *texts: str) -> list[Hashable]:
+        place = self.place if end == len(self.view.turns) else self._place_before(end)
+        # A later turn may change the settings, such as `tool_choice`, and then has another opening.
+        loosely = self.interaction.request.path, self.view.asked_model, place.depth, self._said(0, end)
+        answers = dict.fromkeys(map(digest, [call.id or call.name or "" for call in calls] or texts))
+        return [(where, answer) for where in (place, loosely) for answer in answers]
 
 
 S = TypeVar("S", bound=Step)
+T = TypeVar("T")
 
 
 def parents_of(steps: Sequence[S]) -> dict[S, list[S]]:
@@ -93,7 +99,7 @@ def parents_of(steps: Sequence[S]) -> dict[S, list[S]]:
     givers: dict[str, S] = {}
     parents: dict[S, list[S]] = {}
     for step in steps:
-        found = [answered[mark] for mark in step.history_marks if mark in answered] if answered else []
+        found = [answered[mark] for mark in step.history_marks if mark in answered][:1] if answered else []
         found += [givers[handle] for handle in step.mentioned if handle in givers] if givers else []
         parents[step] = sorted(set(found), key=order.__getitem__, reverse=True)
         if step is not steps[-1]:
@@ -111,19 +117,24 @@ def conversations(steps: Sequence[S]) -> list[list[S]]:
     if len(steps) <= 1:
         return [list(steps)] if steps else []
     parents = parents_of(steps)
-    group_of: dict[S, list[S]] = {}
     first_with_key: dict[Key, S] = {}
     rank: dict[S, tuple[int, ...]] = {}
     for number, step in enumerate(steps):
         rank[step] = (*(rank[parents[step][0]] if parents[step] else ()), number)
-        group_of[step] = [step]
-        for relative in (*parents[step], first_with_key.setdefault(step.key, step)):
-            small, large = sorted((group_of[step], group_of[relative]), key=len)
+    relatives = {step: [*parents[step], first_with_key.setdefault(step.key, step)] for step in steps}
+    return [sorted(group, key=rank.__getitem__) for group in groups_of(relatives)]
+
+
+def groups_of(relatives: Mapping[T, Iterable[T]]) -> list[list[T]]:
+    """Those that are related, however distantly. The groups come in the order of their first members."""
+    group_of = {member: [member] for member in relatives}
+    for member, others in relatives.items():
+        for other in others:
+            small, large = sorted((group_of[member], group_of[other]), key=len)
             if small is not large:
                 large += small
                 group_of |= dict.fromkeys(small, large)
-    groups = {id(group): group for group in group_of.values()}
-    return [sorted(group, key=rank.__getitem__) for group in groups.values()]
+    return list({id(group): group for group in group_of.values()}.values())
 
 
 def children_of(steps: Sequence[S]) -> dict[S, list[S]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 
 from tapecheck.cassette.cassette import Cassette
@@ -47,15 +47,16 @@ class Recorder:
         self._merger = Merger(matcher, same_shape, self._is_used_elsewhere)
         self._unsaved: set[str] = set()
         self._unsaved_lock = threading.Lock()
-        self._givers: dict[str, tuple[str, bool]] = {}  # handle: the cassette that gave it out, and if that was named
-        self._not_noted: list[tuple[Take, str, bool]] = []  # most runs never mention a handle, and need not look
+        self._givers: dict[Hashable, tuple[str, bool]] = {}  # by handle or mark: the cassette, and if it was named
+        self._not_noted: list[tuple[Take, str, bool]] = []  # most runs build on nothing, and need not look
         self._mentions: dict[str, set[str]] = {}
 
     def add(self, take: Take, named: str | None, trim: Callable[[View, str], View] | None = None) -> str:
-        """Returns the cassette's name. An unnamed call that uses an id joins the call that gave the id out."""
-        if take.mentioned:
+        """Returns the cassette's name. An unnamed call joins the call whose answer or id it builds on."""
+        sought = [*([] if named else take.history_marks), *sorted(take.mentioned)]
+        if sought:
             self._note_givers()
-        givers = [self._givers[handle] for handle in sorted(take.mentioned) if handle in self._givers]
+        givers = [self._givers[mark] for mark in sought if mark in self._givers]
         name = named or next((giver for giver, is_named in givers if not is_named), None) or name_for(take.opening)
         for handle in take.mentioned:
             cassettes = self._mentions.setdefault(handle, set())
@@ -94,6 +95,7 @@ class Recorder:
         for take, name, is_named in self._not_noted:
             for handle in take.handed_out:
                 self._givers.setdefault(handle, (name, is_named))
+            self._givers |= dict.fromkeys(() if is_named else take.answer_marks, (name, is_named))
         self._not_noted.clear()
 
     def _is_used_elsewhere(self, handle: str, cassette: str) -> bool:

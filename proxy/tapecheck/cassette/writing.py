@@ -19,6 +19,7 @@ from tapecheck.wire.exact_json import Json, dumps
 
 Files = dict[str, bytes]  # large binary bodies, by file name
 _LARGEST_INLINE = 4096
+_EVENT_LINES = b"\n" + b" " * 10
 # Strings hold no raw line break, so this can only match an array of numbers, such as an embedding.
 _NUMBER_COLUMN = re.compile(rb"\[\n(?: +-?\d[\d.eE+-]*+,\n){3,}+ +-?\d[\d.eE+-]*+\n *\]")
 
@@ -27,7 +28,9 @@ def cassette_text(cassette: Cassette, files: Files) -> bytes:
     document: dict[str, Json] = {"version": VERSION}
     if cassette.oldest:
         document["checked"] = cassette.oldest.isoformat()
-    document["interactions"] = [stored_interaction(interaction, files) for interaction in cassette.interactions]
+    document["interactions"] = [
+        stored_interaction(interaction, files, _EVENT_LINES) for interaction in cassette.interactions
+    ]
     text = dumps(document, indent=True, newline=True)
     return _NUMBER_COLUMN.sub(lambda match: b"[%s]" % b" ".join(match[0][1:-1].split()), text)
 
@@ -41,7 +44,8 @@ def file_name(content: bytes) -> str:
     return f"{hashlib.sha256(content).hexdigest()[:32]}.bin"
 
 
-def stored_interaction(interaction: Interaction, files: Files) -> dict[str, Json]:
+def stored_interaction(interaction: Interaction, files: Files, indent: bytes = b"") -> dict[str, Json]:
+    """`indent` stands before each event of a stream."""
     request, response = interaction.request, interaction.response
     stored = _present(
         recorded=interaction.recorded.isoformat(),
@@ -51,8 +55,8 @@ def stored_interaction(interaction: Interaction, files: Files) -> dict[str, Json
         total_ms=interaction.total_ms or None,
     )
     sent = _present(method=request.method, path=request.path, query=request.query or None)
-    stored["request"] = sent | _headers(request.headers) | _body(request.body, files)
-    stored["response"] = {"status": response.status} | _headers(response.headers) | _body(response.body, files)
+    stored["request"] = sent | _headers(request.headers) | _body(request.body, files, indent)
+    stored["response"] = {"status": response.status} | _headers(response.headers) | _body(response.body, files, indent)
     return stored
 
 
@@ -68,7 +72,7 @@ def _headers(headers: Headers) -> dict[str, Json]:
     return {"headers": stored} if stored else {}
 
 
-def _body(body: Body, files: Files) -> dict[str, Json]:
+def _body(body: Body, files: Files, indent: bytes = b"") -> dict[str, Json]:
     content = body.content
     match body.form:
         case "empty":
@@ -88,16 +92,16 @@ def _body(body: Body, files: Files) -> dict[str, Json]:
             return {"boundary": body.separator, "multipart": parts}
         case _:
             newline = None if body.separator == "\n" else body.separator
-            return _present(newline=newline) | {body.form: _event_lines(content)}
+            return _present(newline=newline) | {body.form: _events(content, indent)}
 
 
-def _event_lines(events: Iterable[Event]) -> Fragment:
-    """The array with one event a line, indented for its place in a message."""
-    lines = io.BytesIO()
+def _events(events: Iterable[Event], indent: bytes) -> Fragment:
+    """Written one by one, so that a long stream is never in memory as values."""
+    array = io.BytesIO()
     for event in events:
-        lines.write(b"%s\n          %s" % (b"," if lines.tell() else b"[", dumps(_event(event))))
-    lines.write(b"\n        ]" if lines.tell() else b"[]")
-    return Fragment(lines.getvalue())
+        array.write((b"," if array.tell() else b"[") + indent + dumps(_event(event)))
+    array.write(indent[:-2] + b"]" if array.tell() else b"[]")
+    return Fragment(array.getvalue())
 
 
 def _event(event: Event) -> dict[str, Json]:

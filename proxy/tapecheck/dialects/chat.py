@@ -144,7 +144,7 @@ def calls_in(message: Json) -> tuple[ToolCall, ...]:
         calls = calls or [{"function": legacy}]
     return tuple(
         ToolCall(string_at(call, "id"), string_at(call, "custom", "name"), at(call, "custom", "input"))
-        if call.get("custom")
+        if at(call, "custom", "name")  # some servers send a blank one beside the function
         else ToolCall(
             string_at(call, "id"), string_at(call, "function", "name"), arguments_of(at(call, "function", "arguments"))
         )
