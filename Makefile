@@ -7,7 +7,10 @@ PEERS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tapecheck-peers
 # mitmproxy 12 needs Python 3.12.
 PEERS_PYTHON ?= python3.12
 
-.PHONY: demo test lint bench bench-peers
+CLIENTS ?= .venv-clients
+NODE_APPS := tests/clients/heavy/node
+
+.PHONY: demo test test-clients lint bench bench-peers
 
 demo: $(VENV)/.product
 	$(BIN)/tapecheck demo
@@ -15,6 +18,9 @@ demo: $(VENV)/.product
 test: $(VENV)/.tools
 	cd examples && $(BIN)/tapecheck replay -- pytest -q
 	$(BIN)/pytest -q -n auto
+
+test-clients: $(CLIENTS)/.tools $(NODE_APPS)/node_modules
+	$(CLIENTS)/bin/pytest -q tests/clients/heavy
 
 lint: $(VENV)/.tools
 	$(BIN)/ruff check .
@@ -39,4 +45,13 @@ $(VENV)/.product: pyproject.toml
 
 $(VENV)/.tools: $(VENV)/.product requirements-dev.txt
 	$(BIN)/python -m pip install --quiet --requirement requirements-dev.txt
+	touch $@
+
+$(CLIENTS)/.tools: pyproject.toml requirements-clients.txt
+	$(PYTHON) -m venv $(CLIENTS)
+	$(CLIENTS)/bin/python -m pip install --quiet --editable '.[bedrock]' --requirement requirements-clients.txt
+	touch $@
+
+$(NODE_APPS)/node_modules: $(NODE_APPS)/package.json
+	npm install --prefix $(NODE_APPS) --no-audit --no-fund --ignore-scripts --silent
 	touch $@

@@ -1,14 +1,18 @@
 """Bedrock calls are signed again for the upstream, which checks them by itself."""
 
+import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import boto3
 import pytest
 
+from tapecheck.dialects.presets import PRESETS
 from tests.clients.bench import AWS
 from tests.clients.sigv4 import ACCESS_KEY, SECRET_KEY, signed_region
-from tests.support.proxy import cli, serving, stored
+from tests.support.provider import Reply
+from tests.support.proxy import cli, everything_in, serving, stored
 from tests.support.samples import SAMPLES, TEXT
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -133,3 +137,28 @@ def test_a_local_web_page_does(stand_in, keys):
         assert (
             proxy.send(BEDROCK.request(), PATH, headers=signature() | {"Origin": "http://localhost:5173"}).status == 200
         )
+
+
+@pytest.mark.parametrize(("signed_for", "used"), [("ap-south-1", "ap-south-1"), ("x.example#", "eu-west-1")])
+def test_the_apps_region_decides_the_default_upstream(provider, keys, monkeypatch, signed_for, used):
+    monkeypatch.setitem(PRESETS, "bedrock", replace(PRESETS["bedrock"], url=provider.url + "/{region}"))
+    monkeypatch.setenv("AWS_REGION", "eu-west-1")
+    with serving("record") as proxy:
+        proxy.send(BEDROCK.request(), PATH, headers=signature(signed_for))
+    assert (provider.seen[0].target, signed_region(provider.seen[0])) == (f"/{used}{BEDROCK.path()}", used)
+
+
+def test_credentials_that_only_the_proxy_knows_reach_no_file(provider, monkeypatch):
+    write_profile(monkeypatch)
+    secrets = ACCESS_KEY, SECRET_KEY, TOKEN
+    provider.answers(Reply({"message": f"the canonical request had {' and '.join(secrets)} in it"}, 403))
+    with recording(provider) as proxy:
+        proxy.send(BEDROCK.request(), PATH, headers=signature())
+    written = everything_in("cassettes").decode() + json.dumps(proxy.report.model_dump(), default=str)
+    assert "the canonical request had" in written
+    assert [secret for secret in secrets if secret in written] == []
+
+
+def test_a_call_that_cannot_be_signed_is_not_worth_a_retry(provider):
+    with recording(provider) as proxy:
+        assert proxy.send(BEDROCK.request(), PATH, headers=signature()).status == 400

@@ -22,6 +22,7 @@ from tapecheck.model.interaction import Interaction, Response
 from tapecheck.server import links
 from tapecheck.server.mode import Call, Mode
 from tapecheck.server.responses import SERVER, UntypedStream, error_response
+from tapecheck.server.signing import CannotSign
 from tapecheck.server.upstream import FAILURES, Upstream, end_to_end
 from tapecheck.wire.compression import too_large
 
@@ -40,7 +41,8 @@ class Forwarding(Mode):
         """None came, or it cannot be read. The view holds the request and an empty 502."""
 
     async def start(self, port: int) -> None:
-        self.upstream = Upstream(self.context.settings, self.context.environment, port)
+        context = self.context
+        self.upstream = Upstream(context.settings, context.environment, port, context.redactor.known.learn)
 
     async def finish(self, succeeded: bool) -> None:
         await self.upstream.close()
@@ -48,12 +50,14 @@ class Forwarding(Mode):
     async def handle(self, call: Call) -> web.StreamResponse:
         live = call.live
         await self._check_limits(live)
-        route = self.upstream.routes.route_of(live.target)
+        route = self.upstream.route_for(live)
         if route is None:
             return self._give_up(call, 400, "no_upstream", _no_route(live.target))
         started = time.monotonic()
         try:
             answer = await self.upstream.send(route, live)
+        except CannotSign as error:
+            return self._give_up(call, 400, "cannot_sign", self.upstream.reason(route, error))
         except FAILURES as error:
             return self._give_up(call, 502, "upstream_unreachable", self.upstream.reason(route, error))
         except asyncio.CancelledError:

@@ -47,8 +47,8 @@ class Upstream:
         self,
         settings: Settings,
         environment: Mapping[str, str],
-        own_port: int | None = None,
-        learn: Callable[[Iterable[str]], object] = list,
+        own_port: int | None,
+        learn: Callable[[Iterable[str]], object],
     ) -> None:
         """Needs a running event loop. `learn` is told the credentials with which requests are signed."""
         self.routes = Routes(settings.upstream, environment, own_port)

@@ -17,6 +17,7 @@ from tapecheck.model.finding import Finding
 from tapecheck.server import links
 from tapecheck.server.context import Context
 from tapecheck.server.responses import SERVER
+from tapecheck.server.signing import CannotSign
 from tapecheck.server.upstream import FAILURES, Upstream, end_to_end
 from tapecheck.wire.compression import too_large
 
@@ -67,6 +68,8 @@ class Sender:
             exchange = await self._exchange(route, live)
             is_large = len(exchange.body) + len(live.body) >= _IN_A_THREAD_FROM
             view = await asyncio.to_thread(redactor.view, exchange) if is_large else redactor.view(exchange)
+        except CannotSign as error:  # a retry would not help
+            return Attempt(problem=redactor.text(self._upstream.reason(route, error)), status=400)
         except FAILURES as error:
             return Attempt(problem=redactor.text(self._upstream.reason(route, error)))
         except BodyError as error:
