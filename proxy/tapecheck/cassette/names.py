@@ -10,6 +10,7 @@ from tapecheck.errors import CassetteError
 
 SUFFIX = ".json"
 BODIES_SUFFIX = ".files"
+EVALS = "evals/"  # the folder of the cassettes that `tapecheck eval` records
 _LONGEST_PART = 200
 _LONGEST_NAME = 700
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f-\x9f<>:"\\|?*%]|^[. ]|[. ]\Z|\.(?=(json|files)\Z)', re.I)
@@ -37,6 +38,11 @@ def file_of(name: str) -> str:
 
 def name_of(file: str) -> str:
     return unquote(file.removesuffix(SUFFIX))
+
+
+def is_of_an_eval(name: str) -> bool:
+    """No run of the app is expected to use such a cassette."""
+    return name.startswith(EVALS)
 
 
 def _escaped(part: str) -> str:

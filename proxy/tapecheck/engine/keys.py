@@ -15,7 +15,6 @@ _VARIABLES = {
     ("azure", "authorization"): ("AZURE_OPENAI_AD_TOKEN", "AZURE_OPENAI_API_KEY"),
     ("bedrock", "authorization"): ("AWS_BEARER_TOKEN_BEDROCK",),  # access keys sign a request, and are never sent
     ("cohere", "authorization"): ("CO_API_KEY", "COHERE_API_KEY"),
-    ("gemini", "x-goog-api-key"): ("GOOGLE_API_KEY", "GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"),
 }
 
 

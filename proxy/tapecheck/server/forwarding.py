@@ -26,7 +26,7 @@ from tapecheck.server.signing import CannotSign
 from tapecheck.server.upstream import FAILURES, Upstream, end_to_end
 from tapecheck.wire.compression import too_large
 
-_IN_A_THREAD_FROM = 256 << 10  # reading a larger call would hold up the others
+IN_A_THREAD_FROM = 256 << 10  # reading a larger call would hold up the others
 
 
 class Forwarding(Mode):
@@ -39,6 +39,9 @@ class Forwarding(Mode):
     @abstractmethod
     def failed(self, call: Call, view: View, reason: str) -> None:
         """None came, or it cannot be read. The view holds the request and an empty 502."""
+
+    def digest(self, call: Call, view: View) -> None:
+        """For a large call this runs in a worker thread before `answered`, to do its slow reading ahead."""
 
     async def start(self, port: int) -> None:
         context = self.context
@@ -82,7 +85,7 @@ class Forwarding(Mode):
     ) -> web.StreamResponse:
         headers = end_to_end(answer.headers)
         if headers.get(hdrs.SERVER) == SERVER:
-            self.context.ledger.add_finding(_upstream_is_tapecheck(route))
+            self.context.ledger.add_finding(upstream_is_tapecheck(route))
         links.localise(headers, route)
         exchange = Exchange(call.live, answer.status, headers, b"", route.origin, _ms_since(started))
         kind = web.StreamResponse if hdrs.CONTENT_TYPE in headers else UntypedStream
@@ -126,14 +129,14 @@ class Forwarding(Mode):
     ) -> None:
         try:
             if (
-                len(exchange.body) + len(call.live.body) < _IN_A_THREAD_FROM
+                len(exchange.body) + len(call.live.body) < IN_A_THREAD_FROM
                 and hdrs.CONTENT_ENCODING not in exchange.headers
             ):
                 view = self.context.redactor.view(exchange)
             else:
                 with contextlib.suppress(ConnectionError):
                     await response.write_eof()
-                view = await asyncio.to_thread(self.context.redactor.view, exchange)
+                view = await asyncio.to_thread(self._read_large, call, exchange)
         except BodyError as error:
             self._fail(call, f"a body of this call cannot be stored: {error}")
             return
@@ -148,6 +151,11 @@ class Forwarding(Mode):
             self.answered(call, view)
         except CassetteError as error:  # too late to refuse the call
             self.context.ledger.add_finding(Finding("damaged-cassette", "breaking", "$", str(error)))
+
+    def _read_large(self, call: Call, exchange: Exchange) -> View:
+        view = self.context.redactor.view(exchange)
+        self.digest(call, view)
+        return view
 
     def _give_up(self, call: Call, status: int, code: str, reason: str) -> web.Response:
         return error_response(call.http, status, code, f"tapecheck: {self._fail(call, reason)}")
@@ -178,6 +186,6 @@ def _no_route(target: str) -> str:
     return f"/{name} has no upstream: give --upstream URL, or use a preset as the base URL, such as /openai"
 
 
-def _upstream_is_tapecheck(route: Route) -> Finding:
+def upstream_is_tapecheck(route: Route) -> Finding:
     message = f"the upstream {route.origin} is itself a tapecheck, so its answers may be recordings and not live"
     return Finding("upstream-is-tapecheck", "warning", "$", message, advice="Point the upstream at the provider.")

@@ -13,15 +13,14 @@ from tapecheck.cassette.exchange import Exchange, LiveRequest
 from tapecheck.config.upstreams import Route
 from tapecheck.dialects.view import View
 from tapecheck.errors import BodyError
-from tapecheck.model.finding import Finding
 from tapecheck.server import links
 from tapecheck.server.context import Context
+from tapecheck.server.forwarding import IN_A_THREAD_FROM, upstream_is_tapecheck
 from tapecheck.server.responses import SERVER
 from tapecheck.server.signing import CannotSign
 from tapecheck.server.upstream import FAILURES, Upstream, end_to_end
 from tapecheck.wire.compression import too_large
 
-_IN_A_THREAD_FROM = 256 << 10
 STOPPED = "the run was stopped"
 
 
@@ -66,7 +65,7 @@ class Sender:
         redactor, tokens = self._context.redactor, self._context.ledger.tokens
         try:
             exchange = await self._exchange(route, live)
-            is_large = len(exchange.body) + len(live.body) >= _IN_A_THREAD_FROM
+            is_large = len(exchange.body) + len(live.body) >= IN_A_THREAD_FROM
             view = await asyncio.to_thread(redactor.view, exchange) if is_large else redactor.view(exchange)
         except CannotSign as error:  # a retry would not help
             return Attempt(problem=redactor.text(self._upstream.reason(route, error)), status=400)
@@ -88,8 +87,7 @@ class Sender:
                 body.write(chunk)
         headers = end_to_end(answer.headers)
         if headers.get("server") == SERVER:  # the shell may still be set up for a replay
-            message = f"{route.origin} is itself a tapecheck, so the answers may be recordings"
-            self._context.ledger.add_finding(Finding("upstream-is-tapecheck", "warning", "$", message))
+            self._context.ledger.add_finding(upstream_is_tapecheck(route))
         links.localise(headers, route)
         first_byte_ms, total_ms = (round((moment - started) * 1000) for moment in (first_byte, time.monotonic()))
         return Exchange(live, answer.status, headers, body.getvalue(), route.origin, first_byte_ms, total_ms)
