@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.provider import JSON, Reply, ask, chat
-from tests.support.proxy import CHAT, everything_in, serving
+from tests.support.proxy import CHAT, cli, everything_in, serving
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -219,3 +219,15 @@ def test_the_report_so_far(provider):
     assert report["interactions"] == [
         {"cassette": "c", "method": "POST", "path": CHAT, "verdict": "ok", "count": 1, "findings": []}
     ]
+
+
+def test_an_evals_recordings_are_not_the_apps_to_use_or_resend(provider):
+    record(provider, ask("a"), cassette="c")
+    record(provider, ask("b"), cassette="evals/suite")
+    for mode in ("replay", "verify"):
+        with serving(mode, provider, fail_unused=True) as proxy:
+            proxy.send(ask("a"))
+        assert (proxy.report.unused, proxy.report.exit_code) == ([], 0)
+    provider.seen.clear()
+    assert cli("verify", "--resend", "--upstream", provider.url).returncode == 0
+    assert [request.json() for request in provider.seen] == [ask("a")]

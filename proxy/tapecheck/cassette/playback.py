@@ -7,6 +7,7 @@ from typing import Generic
 
 from tapecheck.cassette.library import Queue, Recording, T
 from tapecheck.cassette.match import digest_of
+from tapecheck.cassette.names import is_of_an_eval
 from tapecheck.model.report import Unused
 
 
@@ -39,7 +40,7 @@ class Playback(Generic[T]):
         self._served.clear()
 
     def unused(self, recordings: Iterable[Recording[T]]) -> list[Unused]:
-        return [_unused(recording) for recording in recordings if recording not in self._used]
+        return [_unused(one) for one in recordings if one not in self._used and not is_of_an_eval(one.cassette)]
 
 
 def _unused(recording: Recording[T]) -> Unused:

@@ -32,7 +32,7 @@ def fits_schema(schema: dict[str, Json] | str, options: Options) -> Judge:
 
 
 def fits_model(reference: str, options: Options) -> Judge:
-    model = _imported(reference, options.folder)
+    model = imported(reference, options.folder)
     if not (isinstance(model, type) and issubclass(model, BaseModel)):
         raise ValueError(f"{reference} is not a pydantic class")
 
@@ -49,7 +49,7 @@ def fits_model(reference: str, options: Options) -> Judge:
 
 
 def satisfies(reference: str, options: Options) -> Judge:
-    function = _imported(reference, options.folder)
+    function = imported(reference, options.folder)
     if not callable(function) or inspect.iscoroutinefunction(function):
         raise ValueError(f"{reference} is not a plain function")
 
@@ -76,7 +76,7 @@ def _pydantic_miss(value: Json, reference: str, detail: Any) -> Miss:
     return Miss(value, expected, tuple(below), is_redacted(value))
 
 
-def _imported(reference: str, folder: Path) -> Any:
+def imported(reference: str, folder: Path) -> Any:
     if ":" not in reference:
         raise ValueError(f"{reference!r} should have the form module:name")
     place = str(folder.resolve())

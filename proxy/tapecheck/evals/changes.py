@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from tapecheck.cassette.names import is_of_an_eval
 from tapecheck.cassette.sameness import origin_of
 from tapecheck.config.settings import Settings
 from tapecheck.config.upstreams import first_segment, parse_upstream
@@ -21,7 +22,7 @@ from tapecheck.evals.endpoints import Endpoint, Endpoints
 from tapecheck.evals.graders import Grader, Work
 from tapecheck.evals.results import Grade, GraderResult, Model
 from tapecheck.evals.rewriting import with_model, with_system
-from tapecheck.evals.suite import CASSETTE_FOLDER, Suite, digest
+from tapecheck.evals.suite import Suite, digest
 from tapecheck.evals.tape import Tape
 from tapecheck.evals.template import variables_in
 from tapecheck.evals.wording import said
@@ -93,7 +94,7 @@ class Comparison:
         self._jobs: list[_Job] = []
         reader, left_out, seen = Context(settings, environment), Counter[str](), set()
         for cassette in _chosen(reader.store, cassettes):
-            if not cassettes and cassette.name.startswith(f"{CASSETTE_FOLDER}/"):
+            if not cassettes and is_of_an_eval(cassette.name):
                 continue
             for index, call in enumerate(cassette.interactions):
                 view = View(reader.redactor.again(call))

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from tapecheck.contract.custom import _imported
+from tapecheck.contract.custom import imported
 from tapecheck.contract.selection import Selector
 from tapecheck.dialects.view import View
 from tapecheck.errors import ConfigError
@@ -175,7 +175,7 @@ class Grader:
 
 def _function_of(settings: GraderSettings, suite: Suite) -> Callable[..., Any]:
     try:
-        function: Callable[..., Any] = _imported(settings.call or "", suite.file.parent)
+        function: Callable[..., Any] = imported(settings.call or "", suite.file.parent)
     except ValueError as error:
         raise ConfigError(f"{suite.file}: the grader {settings.name}: {error}") from None
     if not callable(function) or inspect.iscoroutinefunction(function):

@@ -36,7 +36,7 @@ def merged(shards: Mapping[str, EvalReport], expected: int | None, *, is_new_bas
         if (report.suite, report.source) != (first.suite, first.source):
             cause = "differ in their suite, cases, baseline or options"
             raise TapecheckError(plain(f"these reports are not the shards of one run: {first_name} and {name} {cause}"))
-    gaps = merge._missing(shards, expected)
+    gaps = merge.missing_shards(shards, expected)
     own = (finding for report in reports for finding in report.findings if finding.rule != "grader-disagrees")
     whole = first.model_copy(
         update={
@@ -48,9 +48,9 @@ def merged(shards: Mapping[str, EvalReport], expected: int | None, *, is_new_bas
                 min(tests, key=lambda test: (not test.is_unreliable, test.agreed))
                 for tests in zip(*(report.graders for report in reports), strict=False)
             ],
-            "interactions": merge._entries(list(reports)),
+            "interactions": merge.joined_entries(list(reports)),
             "findings": [*gaps, *dict.fromkeys(own)],
-            "notes": merge._notes(shards),
+            "notes": merge.joined_notes(shards),
             "tokens": Tokens(input=sum(r.tokens.input for r in reports), output=sum(r.tokens.output for r in reports)),
         }
     )

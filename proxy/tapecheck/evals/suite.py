@@ -11,6 +11,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
+from tapecheck.cassette.names import EVALS
 from tapecheck.cassette.redact.headers import is_credential_header
 from tapecheck.config.file import key_path, read_toml, validated
 from tapecheck.config.upstreams import parse_upstream
@@ -23,7 +24,6 @@ from tapecheck.evals.template import variables_in
 from tapecheck.model.settings import Section
 from tapecheck.wire.exact_json import Json, dumps
 
-CASSETTE_FOLDER = "evals"
 MOST_REPEATS = 100
 
 
@@ -148,7 +148,7 @@ class Suite:
 
     @property
     def cassette(self) -> str:
-        return f"{CASSETTE_FOLDER}/{self.name}"
+        return EVALS + self.name
 
     @property
     def baseline_file(self) -> Path:

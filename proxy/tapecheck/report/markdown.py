@@ -11,13 +11,13 @@ from tapecheck.report.outline import Cause, causes_of, has_drift, headline, toke
 from tapecheck.report.text import counted, plain, some
 
 # An issue holds 65,536 characters. Counting bytes is safe however those are counted, and a workflow may add a link.
-_ROOM = 64_000
+ROOM = 64_000
 _MOST_LISTED = 10
 _LONGEST = 600
-_MARKS = {"ok": "✅", "breaking": "❌", "unchecked": "❔"}
+MARKS = {"ok": "✅", "breaking": "❌", "unchecked": "❔"}
 # Text in backticks, a command or a config line that ends the sentence, or a word.
 _PIECE = re.compile(r"(?<!\S)`([^`]+)`([.,;:)]*)(?!\S)|(?<=: )((?:tapecheck [a-z]|\w+ = \[).*)|\S+")
-_ORDINARY_WORD = re.compile(r"""(?!.*[Gg][Hh]-\d)[("']*[^\W_]+(?:(?:['-]|(?<=\d)[.,](?=\d))[^\W_]+)*[)"',.;:!?]*""")
+_ORDINARY_WORD = re.compile(r"""(?!.*[Gg][Hh]-\d)[("']*[^\W_]+(?:(?:['-]|(?<=\d)[.,](?=\d))[^\W_]+)*[%)"',.;:!?]*""")
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?!\S)")
 _ACCEPT = """### Accept the change
 
@@ -38,14 +38,14 @@ def render(report: Report) -> str:
     causes = causes_of(report)
     verdict = headline(report, causes)
     opening = [
-        f"## {_MARKS[verdict.tone]} tapecheck {prose(report.mode)}: {verdict.title}",
+        f"## {MARKS[verdict.tone]} tapecheck {prose(report.mode)}: {verdict.title}",
         verdict.detail[0].upper() + verdict.detail[1:],
     ]
     closing = _about_the_run(report) + ([_ACCEPT] if has_drift(report) else [])
-    room = _ROOM - sum(map(_size, opening + closing))
+    room = ROOM - sum(map(_size, opening + closing))
     sections = []
     for shown, cause in enumerate(causes):
-        section = _section(cause)
+        section = section_of(cause)
         room -= _size(section)
         if room < 0:
             rest = counted(len(causes) - shown, "more finding")
@@ -84,16 +84,16 @@ def _span(line: str) -> str:
     return f"{fence}{padding}{line}{padding}{fence}"
 
 
-def _section(cause: Cause) -> str:
+def section_of(cause: Cause) -> str:
     finding = cause.finding
     at = f" at {code(cause.path)}" if cause.path else ""
     parts = cause.parts[:_MOST_LISTED]
     blocks = [f"### {cause.label.capitalize()}: {code(finding.rule, 100)}{at}"]
     for is_text, group in groupby(parts, key=lambda part: isinstance(part, str)):
         rows = list(group)
-        blocks += [prose(str(part)) for part in rows] if is_text else [_table(("Path", "Recorded", "Sent"), rows)]
+        blocks += [prose(str(part)) for part in rows] if is_text else [table_of(("Path", "Recorded", "Sent"), rows)]
     if finding.recorded is not None or finding.live is not None:
-        blocks.append(_table(("Recorded", "Live"), [(finding.recorded, finding.live)]))
+        blocks.append(table_of(("Recorded", "Live"), [(finding.recorded, finding.live)]))
     for number, advice in enumerate(cause.advice[:_MOST_LISTED]):
         blocks.append(prose(advice) if number else f"**To do:** {prose(advice)}")
     if cause.entries:
@@ -101,7 +101,7 @@ def _section(cause: Cause) -> str:
     return "\n\n".join(blocks)
 
 
-def _table(titles: tuple[str, ...], rows: Iterable[Iterable[str | None]]) -> str:
+def table_of(titles: tuple[str, ...], rows: Iterable[Iterable[str | None]]) -> str:
     cells = [[code(cell).replace("|", "\\|") if cell else "" for cell in row] for row in rows]
     return "\n".join(f"| {' | '.join(row)} |" for row in (titles, ["---"] * len(titles), *cells))
 

@@ -23,9 +23,9 @@ def merge(shards: Mapping[str, Report], expected: int | None = None) -> Report:
     """`shards` are by file name. Raises TapecheckError if they are not parts of one run."""
     _check_alike(shards)
     reports = list(shards.values())
-    gaps = _missing(shards, expected) + _other_cassettes(reports)
+    gaps = missing_shards(shards, expected) + _other_cassettes(reports)
     unused = [] if gaps else _unused(reports)
-    entries = _entries(reports)
+    entries = joined_entries(reports)
     findings = [*gaps, *dict.fromkeys(finding for report in reports for finding in _lasting(report, reports))]
     if not entries:
         findings += [finding for report in reports for finding in report.findings if finding.rule == NO_CALLS][:1]
@@ -47,7 +47,7 @@ def merge(shards: Mapping[str, Report], expected: int | None = None) -> Report:
         interactions=entries,
         findings=findings,
         unused=unused,
-        notes=_notes(shards),
+        notes=joined_notes(shards),
         tokens=Tokens(input=sum(r.tokens.input for r in reports), output=sum(r.tokens.output for r in reports)),
         fail_on=reports[0].fail_on,
         command=reports[0].command,
@@ -65,7 +65,7 @@ def _check_alike(shards: Mapping[str, Report]) -> None:
         raise TapecheckError(plain(f"{first_name} has mode {first.mode}; only {', '.join(_MODES)} reports merge"))
 
 
-def _missing(shards: Mapping[str, Report], expected: int | None) -> list[Finding]:
+def missing_shards(shards: Mapping[str, Report], expected: int | None) -> list[Finding]:
     """Only a run with --shard knows how many parts it has. For any other, `expected` has to say."""
     if not any(report.shard for report in shards.values()):
         if expected is not None and len(shards) > expected:
@@ -108,7 +108,7 @@ def _unused(reports: list[Report]) -> list[Unused]:
     return [everything[place] for place in sorted(everything)]
 
 
-def _entries(reports: list[Report]) -> list[Entry]:
+def joined_entries(reports: list[Report]) -> list[Entry]:
     merged: dict[object, Entry] = {}
     for report in reports:
         for entry in report.interactions:
@@ -138,7 +138,7 @@ def _verdict(report: Report, lasting: list[Finding]) -> Verdict:
     return "inconclusive" if unchecked else "ok"
 
 
-def _notes(shards: Mapping[str, Report]) -> list[str]:
+def joined_notes(shards: Mapping[str, Report]) -> list[str]:
     holders = Counter(note for report in shards.values() for note in dict.fromkeys(report.notes))
     notes = [f"Merged {counted(len(shards), 'report')}."]
     notes += [f"Each shard: {note}" for note, number in holders.items() if number == len(shards)]

@@ -34,10 +34,10 @@ def summary(report: Report, *, color: bool = False) -> str:
         lines.append(tokens)
     if has_drift(report):
         lines.append(
-            f"Once the app copes with the new answers, take them: {_paint('tapecheck accept', 'strong', color)}"
+            f"Once the app copes with the new answers, take them: {paint('tapecheck accept', 'strong', color)}"
         )
     verdict = headline(report, causes)
-    title = _paint(verdict.title.upper(), verdict.tone, color)
+    title = paint(verdict.title.upper(), verdict.tone, color)
     return "\n".join([*lines, f"tapecheck {plain(report.mode)}: {title}: {verdict.detail}"])
 
 
@@ -51,18 +51,18 @@ def _cause_lines(cause: Cause, color: bool) -> list[str]:
     lines = [_title(cause, color)]
 
     def row(name: str, text: str, indent: str = "  ") -> None:
-        lines.append(f"{indent}{_paint((name and f'{name}:').ljust(9), 'faint', color)} {text}")
+        lines.append(f"{indent}{paint((name and f'{name}:').ljust(9), 'faint', color)} {text}")
 
     for part in cause.parts:
         if isinstance(part, str):
             lines.append(f"  {plain(part)}")
         else:
-            lines.append(f"  {_paint(plain(part.path), 'strong', color)}")
-            row("recorded", _paint(plain(part.recorded), "recorded", color), "    ")
-            row("sent", _paint(plain(part.sent), "live", color), "    ")
+            lines.append(f"  {paint(plain(part.path), 'strong', color)}")
+            row("recorded", paint(plain(part.recorded), "recorded", color), "    ")
+            row("sent", paint(plain(part.sent), "live", color), "    ")
     for side, value in (("recorded", finding.recorded), ("live", finding.live)):
         if value is not None:
-            row(side, _paint(plain(value, 300), side, color))
+            row(side, paint(plain(value, 300), side, color))
     places = cause.places
     for number, place in enumerate(places[:_MOST_PLACES]):
         row("" if number else "in", plain(place, 200))
@@ -78,9 +78,9 @@ def _brief(cause: Cause, color: bool) -> str:
 
 
 def _title(cause: Cause, color: bool) -> str:
-    words = [_paint(cause.label.upper(), cause.kind, color), plain(cause.finding.rule)]
-    return "  ".join([*words, _paint(plain(cause.path, 300), "strong", color)] if cause.path else words)
+    words = [paint(cause.label.upper(), cause.kind, color), plain(cause.finding.rule)]
+    return "  ".join([*words, paint(plain(cause.path, 300), "strong", color)] if cause.path else words)
 
 
-def _paint(text: str, style: str, color: bool) -> str:
+def paint(text: str, style: str, color: bool) -> str:
     return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if color else text

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from tapecheck.cassette.names import is_of_an_eval
 from tapecheck.cassette.pairing import Tape
 from tapecheck.cassette.sameness import origin_of
 from tapecheck.cassette.threads import Thread, threads_of
@@ -33,8 +34,9 @@ def plan_for(verify: Verify) -> Plan:
     routes = Routes(settings.upstream, environment)
     keys = Keys(routes, settings.key_env, environment)
     verify.library.rescan()
+    recordings = [one for one in verify.library.recordings() if not is_of_an_eval(one.cassette)]
     number, shards = map(int, (settings.shard or "1/1").split("/"))
-    plan = Plan(threads_of(verify.library.recordings())[number - 1 :: shards], {}, {})
+    plan = Plan(threads_of(recordings)[number - 1 :: shards], {}, {})
     for thread in plan.threads:
         last_good = {(r.cassette, r.key): r.index for r in thread.recordings if not r.prepared.step.view.error}
         for recording in thread.recordings:

@@ -11,7 +11,7 @@ from tapecheck.evals.render import write
 from tapecheck.evals.render.outline import Table
 from tapecheck.evals.render.terminal import aligned
 from tapecheck.evals.wording import counts
-from tapecheck.report.markdown import _table, prose
+from tapecheck.report.markdown import prose, table_of
 from tapecheck.report.outline import Headline
 from tapecheck.report.text import counted, plain, some
 from tapecheck.wire.exact_json import dumps
@@ -50,8 +50,8 @@ def write_report(report: ChangeReport, path: Path) -> None:
     elif suffix == ".md":
         shown = changes[: _MOST_SHOWN["markdown"]]
         rows = [(label(change), change.input[:300], change.old.answer, _new(change)) for change in shown]
-        blocks = ["## tapecheck compare", prose(_detail(report)), _table(totals.titles, totals.rows)]
-        blocks.append(_table(("Result", "Input", "Old", "New"), rows))
+        blocks = ["## tapecheck compare", prose(_detail(report)), table_of(totals.titles, totals.rows)]
+        blocks.append(table_of(("Result", "Input", "Old", "New"), rows))
         blocks += [f"The first {len(shown)} are shown."] if changes[len(shown) :] else []
         text = "\n\n".join([*blocks, *map(prose, _notes(report))]) + "\n"
     else:

@@ -11,7 +11,7 @@ from tapecheck.model.finding import Finding
 from tapecheck.model.report import CallVerdict, Entry, Report
 from tapecheck.report import junit
 from tapecheck.report.files import to_json
-from tapecheck.report.markdown import _MARKS, _ROOM, _section, _table, prose
+from tapecheck.report.markdown import MARKS, ROOM, prose, section_of, table_of
 
 _MOST_IN_MARKDOWN = 20
 _MOST_IN_HTML = 500
@@ -28,19 +28,19 @@ def _markdown(report: EvalReport) -> str:
 
     def table(table: outline.Table) -> str:
         titles = tuple(prose(title, 60).replace("|", "\\|") for title in table.titles)
-        return _table(titles, table.rows[:_MOST_IN_MARKDOWN])
+        return table_of(titles, table.rows[:_MOST_IN_MARKDOWN])
 
     verdict = outline.headline(report)
-    blocks = [f"## {_MARKS[verdict.tone]} tapecheck eval: {verdict.title}", prose(verdict.detail)]
-    blocks += [bullets(outline.facts(report)), *map(_section, outline.causes(report)[:_MOST_IN_MARKDOWN])]
+    blocks = [f"## {MARKS[verdict.tone]} tapecheck eval: {verdict.title}", prose(verdict.detail)]
+    blocks += [bullets(outline.facts(report)), *map(section_of, outline.causes(report)[:_MOST_IN_MARKDOWN])]
     blocks += map(table, outline.tables(report))
     for title, cases in outline.groups(report).items():
         rows = [(case.id[:80], case.input[:120], outline.gist(case)[:240]) for case in cases[:_MOST_IN_MARKDOWN]]
-        blocks.append(f"### {title} ({len(cases):,})\n\n{_table(('Case', 'Input', 'Result'), rows)}")
+        blocks.append(f"### {title} ({len(cases):,})\n\n{table_of(('Case', 'Input', 'Result'), rows)}")
     blocks += [f"### Trend\n\n{table(outline.runs(report))}"] if len(report.trend) > 1 else []
     blocks.append(f"### Coverage\n\n{bullets(outline.coverage(report.coverage))}")
     blocks += map(prose, outline.notes(report)[:_MOST_IN_MARKDOWN])
-    while len((text := "\n\n".join(blocks) + "\n").encode()) > _ROOM:
+    while len((text := "\n\n".join(blocks) + "\n").encode()) > ROOM:
         blocks.pop()
     return text
 
