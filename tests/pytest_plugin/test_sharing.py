@@ -50,6 +50,13 @@ def test_a_named_cassette_with_one_user_is_replaced_whole(suite):
     assert suite.prompts("mine") == ["new"]
 
 
+def test_a_run_of_the_fixtures_alone_replaces_nothing(suite):
+    suite.tests("@pytest.fixture\ndef own(): ask('a')\ndef test_it(own): ask('b')")
+    suite.passes("record")
+    suite.passes("record", "--setup-only")
+    assert suite.prompts("test_app/test_it") == ["a", "b"]
+
+
 def test_a_request_that_names_its_own_cassette_is_saved_and_judged(suite):
     suite.tests("def test_it(): ask('a', **{'X-Tapecheck-Cassette': 'theirs'})")
     assert suite.run("replay").counts == {"failed": 1}
@@ -76,11 +83,11 @@ def test_a_bad_marker_fails_its_test_alone(suite):
         @pytest.mark.tapecheck(fault="ratelimit")
         def test_fault(): ...
         @pytest.mark.tapecheck("../out")
-        def test_name(): ask("a")
+        def test_name(): ...
         def test_good(): ask("a")
     """)
     done = suite.run("record")
-    assert done.counts == {"passed": 1, "errors": 2, "failed": 1}
+    assert done.counts == {"passed": 1, "errors": 3}
     for words in ("the marker is", "there is no fault", "must be a relative path"):
         assert words in done.output
     assert list(suite.cassettes()) == ["test_app/test_good"]

@@ -11,6 +11,9 @@ from typing import NamedTuple
 
 import pytest
 
+from tapecheck.cassette.names import file_of
+from tapecheck.errors import CassetteError
+
 OUTSIDE_TESTS = "outside-tests"
 _PLAIN = re.compile(r"[a-z0-9_.,=+\[\]-]{1,100}")
 
@@ -32,6 +35,10 @@ def marker_of(node: pytest.Item) -> Marker:
         if given is None or not all(value is None or isinstance(value, str) for value in values):
             pytest.fail('the marker is tapecheck(cassette="NAME", fault="NAME"), with either or both', pytrace=False)
         cassette, fault = cassette or given.cassette, fault or given.fault
+    try:
+        file_of(cassette or OUTSIDE_TESTS)
+    except CassetteError as error:
+        raise pytest.fail.Exception(f"tapecheck: {error}", pytrace=False) from None
     return Marker(cassette, fault)
 
 

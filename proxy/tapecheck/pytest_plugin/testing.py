@@ -85,7 +85,7 @@ class Testing:
         deck.call(self._rewind)
         deck.take_news()
         deck.enter(cassette, self._command_for(item))
-        self.attempt = Attempt(item, cassette)
+        self.attempt = Attempt(item, cassette, is_spoilt=self._config.getoption("setuponly", False))
         if item.get_closest_marker("vcr"):  # its own cassette holds the provider's URL
             self._bypass.enter_context(deck.bypassed())
         return (yield)
