@@ -140,6 +140,21 @@ def test_a_damaged_file_exits_2_and_hides_no_finding(provider, flags):
     assert shows(KEY, Path("cassettes/b.json").read_text()) == (not flags)
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"version": 1', '"version": "1"', "$.version: it must be a whole number"),
+        ('"recorded": "', '"recorded": "Monday ', "recorded: it must be a date such as"),
+        ('"POST"', '" POST"', "method: it must be an HTTP method"),
+    ],
+)
+def test_a_slip_in_a_cassette_is_told_in_words(provider, old, new, cause):
+    record_unredacted(provider, cassette="a")
+    path = Path("cassettes/a.json")
+    path.write_text(path.read_text().replace(old, new))
+    assert cause in scan().stderr
+
+
 def test_it_takes_files_folders_and_side_files_anywhere(provider):
     record_unredacted(provider, Reply(b"\0" * 5000 + KEY.encode(), headers=[]), cassette="a")
     Path("cassettes").rename("elsewhere")
@@ -169,7 +184,7 @@ def test_a_fix_waits_for_the_lock_and_keeps_what_was_written_meanwhile(provider)
 def test_a_fix_that_cannot_write_leaves_the_file_whole(provider):
     record_unredacted(provider, chat(KEY), cassette="a")
     before = on_disk()
-    with mock.patch.object(Path, "replace", side_effect=OSError(28, "No space left on device")):
+    with mock.patch("os.replace", side_effect=OSError(28, "No space left on device")):
         result = scan("--fix")
     assert result.exit_code == 2 and "No space left" in result.stderr and "(removed)" not in result.stdout
     assert on_disk() == before

@@ -22,6 +22,11 @@ from tapecheck.wire.exact_json import DEEPEST, Json, loads, parse_or_none
 
 ReadFile = Callable[[str], bytes]
 _BODY_KEYS = frozenset({"json", "text", "form", "base64", "file", "multipart", *STREAMS})
+_FORMS: dict[str | int, str] = {
+    "method": "it must be an HTTP method, such as POST",
+    "path": "it must start with /",
+    **dict.fromkeys(["recorded", "checked"], "it must be a date such as 2030-01-31"),
+}
 _CONFLICT = re.compile(rb"^(<{7}|={7}|>{7})", re.M)
 
 
@@ -60,6 +65,8 @@ def _parsed(raw: bytes) -> Json:
 def _validated(document: Json) -> Json:
     version = document.get("version") if isinstance(document, dict) else None
     if type(version) is not int:
+        if version is not None and "interactions" in document:
+            raise ValueError(f"at $.version: it must be a whole number without quotes, such as {VERSION}")
         raise ValueError("at $.version: it has no format version, so it is no cassette; move it out of the folder")
     if version > VERSION:
         raise ValueError(
@@ -70,6 +77,8 @@ def _validated(document: Json) -> Json:
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         cause = "unknown key" if first["type"] == "extra_forbidden" else first["msg"]
+        if first["type"] == "string_pattern_mismatch":
+            cause = _FORMS.get(first["loc"][-1], cause)
         raise ValueError(f"at {path_of(first['loc'])}: {cause}") from None
     return document
 

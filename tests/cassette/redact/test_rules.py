@@ -20,7 +20,7 @@ def answered(value, rules=None, **details):
     return (rules or redactor()).interaction(exchange(value, **details)).response.body.content
 
 
-@pytest.mark.parametrize("before", ["", "key: ", "OPENAI=", "a\\n", "x%3D", "\\u003c", '"', "/"])
+@pytest.mark.parametrize("before", ["", "key: ", "OPENAI=", "a\\n", "x%3D", "\\u003c", '"', "/", "\x1b[32m"])
 @pytest.mark.parametrize(
     "key",
     [
@@ -206,7 +206,7 @@ def test_names_that_are_secrets_go_and_stay_apart():
     assert not shows(prefixed(seed=1), answered({prefixed(seed=1): 1}))
 
 
-@pytest.mark.parametrize("around", ["{}", "Use {}.", "<{}>", "a\\n{}\\n", "to:{},", "'{}'"])
+@pytest.mark.parametrize("around", ["{}", "Use {}.", "<{}>", "a\\n{}\\n", "to:{},", "请发给{}谢谢", "'{}'"])
 @pytest.mark.parametrize(
     "value",
     [
@@ -244,3 +244,27 @@ def test_selected_words_do_not_damage_the_protocol():
     view = redactor(paths=["$.request.metadata", "$.input"]).view(exchange(chat("Jane Doe, do stop."), request))
     assert (view.dialect.name, view.answer.finish, view.answer.text) == ("chat", "stop", f"{REDACTED}, do stop.")
     assert view.request == ask(REDACTED, metadata=dict.fromkeys(request["metadata"], REDACTED))
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("sample", SAMPLES.values(), ids=SAMPLES)
+@pytest.mark.parametrize(
+    ("paths", "gone"),
+    [
+        (["$.input"], "asked"),
+        (["$.text"], "said"),
+        (["$.output.who"], "said"),
+        (["$.tool_calls[0].arguments"], "passed"),
+        (["$.request", "$.response"], "asked said passed"),
+        (["$"], "asked said passed"),
+    ],
+    ids=str,
+)
+def test_paths_work_in_every_dialect(sample, stream, paths, gone):
+    answer = sample.answer('{"who": "said"}', calls=[Call(arguments={"who": "passed"})], stream=stream)
+    call = exchange(answer, sample.request("asked"), sample.path(stream=stream))
+    view = redactor(paths=paths).view(call)
+    left = repr([view.interaction, view.document])
+    assert [word for word in ("asked", "said", "passed") if word not in left] == gone.split()
+    assert view.dialect.name == sample.name and view.answer.tool_calls[0].id == "call_1"
+    assert redactor(paths=paths).again(view.interaction) == view.interaction

@@ -29,7 +29,9 @@ def redact_body(body: Body, scrubber: Scrubber) -> Body:
             parts = [_part(part, scrubber) for part in body.content]
             content = body.content if parts == body.content else parts
         case _:
-            content = _framings(_payloads(body.content, scrubber), scrubber)
+            events = list(body.content)  # a long stream is parsed anew each time that it is gone through
+            redacted = _framings(_payloads(events, scrubber), scrubber)
+            content = body.content if redacted is events else redacted
     return body if content is body.content else replace(body, content=content)
 
 

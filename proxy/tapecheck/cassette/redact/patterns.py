@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from tapecheck.cassette.redact.places import is_credential, is_credential_parameter
 
 Range = tuple[int, int]
+_ESCAPES = (r"\\[nrt]", r"\\u[0-9a-f]{4}", "%[0-9A-F]{2}", r"[\[;]\dm", r"[\[;]\d\dm")  # the last two: terminal colours
 
 
 def _prefixed(prefix: str, rest: str, rare: str = "", not_after: str = "A-Za-z0-9") -> tuple[str, re.Pattern[str]]:
@@ -16,7 +17,7 @@ def _prefixed(prefix: str, rest: str, rare: str = "", not_after: str = "A-Za-z0-
     With the pattern comes a character that every match has and prose has seldom, which is far quicker to look for.
     """
     text = re.escape(prefix)
-    start = rf"(?:(?<![{not_after}]{text})|(?<=\\[nrt]{text})|(?<=%[0-9A-F]{{2}}{text})|(?<=\\u[0-9a-f]{{4}}{text}))"
+    start = "(?:" + "|".join([f"(?<![{not_after}]{text})", *(f"(?<={escape}{text})" for escape in _ESCAPES)]) + ")"
     return rare or prefix[-1], re.compile(text + start + rest, re.ASCII)
 
 

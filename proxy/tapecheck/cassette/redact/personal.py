@@ -10,7 +10,8 @@ from tapecheck.cassette.redact.patterns import Range
 Finder = Callable[[str], Iterator[Range]]
 
 _AFTER_ESCAPE = r"(?<=\\[nrt])"
-_LOCAL_PART = re.compile(r"(?:\\[nrt])?((?:[\w.%+-]|\\u[0-9a-f]{4}|(?<=\w)'(?=\w)){1,64})\Z")
+# Not `\w`: in a script without spaces, that would take the whole sentence.
+_LOCAL_PART = re.compile(r"(?:\\[nrt])?((?:[A-Za-z0-9_.%+\u00c0-\u052f-]|\\u[0-9a-f]{4}|(?<=\w)'(?=\w)){1,64})\Z")
 # `logo@2x.png` is a file, and `pkg@1.2.beta` a version.
 _DOMAIN = re.compile(r"@(?!\dx\.|v?\d+\.\d)(?:[A-Za-z0-9-]{1,63}+\.){1,8}[A-Za-z]{2,24}")
 _PHONE = re.compile(

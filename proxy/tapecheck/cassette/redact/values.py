@@ -17,9 +17,8 @@ from tapecheck.cassette.redact.scrubber import BY_PATH, Scrubber, Span, merged, 
 from tapecheck.cassette.redact.selection import blanked, leaves
 from tapecheck.wire.exact_json import Json
 
-Lane = tuple[Hashable, ...]
 _WHOLE_IN_EACH_EVENT = places.VOCABULARY | {"model", "system_fingerprint", "service_tier", "obfuscation", "created_at"}
-_TELLS_LANES_APART = frozenset("index output_index content_index summary_index contentBlockIndex thought".split())
+_TELLS_LANES_APART = ("index", "output_index", "content_index", "summary_index", "contentBlockIndex", "thought")
 _SPELLS_OUT = ("token", "tokens")  # log probabilities cut a text into pieces, streamed or not
 _NAMES_ARE_DATA = ("properties", "$defs", "definitions", "parameter_definitions")
 _INSIDE_A_SECRET = re.compile(r"(value|token|key|data|credentials?)$", re.I)
@@ -84,9 +83,10 @@ class _Survey:
         self._blanks: dict[tuple[int, str], Json] = {}  # new values, by their object's identity and their name
         self._texts: list[str] = []  # in the order of the walk, which `_rebuilt` repeats
         self._keys: list[str] = []
-        self._lanes: dict[Lane, list[int]] = {}
+        self._lane_numbers: dict[Hashable, int] = {}
+        self._lanes: dict[tuple[int, str], list[int]] = {}
         self._found: dict[int, list[Span]] = {}
-        self._visit(documents, "", ())
+        self._visit(documents, "", 0)
 
     def redacted(self) -> list[Json]:
         self._search_alone()
@@ -98,17 +98,14 @@ class _Survey:
         rebuilt: list[Json] = self._rebuilt(self._documents, texts.__next__, new_names)
         return rebuilt
 
-    def _visit(self, value: Json, key: str, lane: Lane) -> None:
+    def _visit(self, value: Json, key: str, lane: int) -> None:
         if isinstance(value, str):
             if key in _SPELLS_OUT or (self._is_stream and _may_be_cut(key)):
                 self._lanes.setdefault((lane, key), []).append(len(self._texts))
             self._texts.append(value)
             self._keys.append(key)
         elif isinstance(value, dict):
-            lane = (lane, key)
-            if self._is_stream and not _TELLS_LANES_APART.isdisjoint(value):
-                marks = ((name, value[name]) for name in _TELLS_LANES_APART.intersection(value))
-                lane += tuple(sorted(mark for mark in marks if mark[1] and isinstance(mark[1], int)))
+            lane = self._lane_below(lane, key, value)
             for name, child in value.items():
                 if name not in self._names:
                     self._names[name] = self._scrubber.is_wanted(name)
@@ -120,6 +117,14 @@ class _Survey:
             for child in value:
                 if type(child) in (str, dict, list):
                     self._visit(child, key, lane)
+
+    def _lane_below(self, lane: int, key: str, value: dict[str, Json]) -> int:
+        step: tuple[Hashable, ...] = (lane, key)
+        if self._is_stream:
+            for name in _TELLS_LANES_APART:
+                if name in value and value[name] and isinstance(value[name], int):  # some leave an index of 0 out
+                    step += (name, value[name])
+        return self._lane_numbers.setdefault(step, len(self._lane_numbers) + 1)
 
     def _blanked(self, parent: str, name: str, value: Json, inner: str | None = None) -> Json:
         """A member's value without its secrets. `inner` names a member further inside."""
