@@ -1,11 +1,8 @@
 """The README and the general pages say what is so. The pages on single features are tested beside those features."""
 
-import os
 import re
 import shlex
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import click
@@ -14,6 +11,7 @@ import pytest
 from tapecheck.cli import main
 from tapecheck.config.load import load_settings
 from tapecheck.config.settings import Settings
+from tests.support.pages import bash, fenced
 from tests.support.provider import SSE, Reply, ask, chat
 from tests.support.proxy import serving, stored
 from tests.support.samples import SAMPLES
@@ -29,26 +27,13 @@ def test_it():
 """
 
 
-def blocks(page, language):
-    found = re.findall(rf"^```{language}\n(.*?)^```", PAGES[page], re.S | re.M)
-    assert found
-    return found
-
-
-def shell(line, **variables):
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    return subprocess.run(
-        ["bash", "-c", line], env=os.environ | variables | {"PATH": path}, capture_output=True, text=True
-    )
-
-
 def test_the_readmes_first_commands_work_in_an_empty_project(project, provider):
     Path("test_app.py").write_text(APP_TEST)
-    record, replay, verify, init = blocks("README.md", "sh")[0].splitlines()
+    record, replay, verify, init = fenced("../README.md", "sh")[0].splitlines()
     live = {"OPENAI_BASE_URL": f"{provider.url}/v1", "OPENAI_API_KEY": "test"}
-    assert [shell(record, **live).returncode, shell(replay).returncode, len(provider.seen)] == [0, 0, 1]
+    assert [bash(record, **live).returncode, bash(replay).returncode, len(provider.seen)] == [0, 0, 1]
     provider.answers(chat(usage={"input_tokens": 5, "completion_tokens": 2, "total_tokens": 7}))
-    assert [shell(line, **live).returncode for line in (verify, "tapecheck accept", init)] == [1, 0, 0]
+    assert [bash(line, **live).returncode for line in (verify, "tapecheck accept", init)] == [1, 0, 0]
     assert "input_tokens" in stored()[0]["response"]["json"]["usage"]
     assert list(Path(".github/workflows").iterdir())
 
@@ -61,8 +46,8 @@ def test_the_command_that_records_the_example_works(project, provider):
         if "messages" in request.target
         else triaged
     )
-    command = blocks("docs/development.md", "sh")[0].replace("8080", str(provider.port))
-    result = shell(f"cd examples\n{command}")
+    command = fenced("development.md", "sh")[0].replace("8080", str(provider.port))
+    result = bash(f"cd examples\n{command}")
     assert (result.returncode, len(stored())) == (0, 3), result.stdout + result.stderr
 
 
@@ -94,19 +79,19 @@ def test_the_settings_page_has_every_setting():
     assert sorted(re.findall(r"`(\w+)`", first_cells)) == sorted(Settings.model_fields)
 
 
-@pytest.mark.parametrize("page", ["docs/config.md", "docs/record-replay.md"])
+@pytest.mark.parametrize("page", ["config.md", "record-replay.md"])
 def test_the_config_examples_load(project, page):
-    for block in blocks(page, "toml"):
+    for block in fenced(page, "toml"):
         Path("tapecheck.toml").write_text(block)
         assert load_settings() != Settings()
 
 
 def test_the_example_cassette_replays(project):
     Path("cassettes").mkdir()
-    Path("cassettes/hi.json").write_text(blocks("docs/cassettes.md", "json")[0])
+    Path("cassettes/hi.json").write_text(fenced("cassettes.md", "json")[0])
     with serving("replay") as proxy:
         assert proxy.send(ask(stream=True), "/openai/chat/completions").body.endswith(b"\n\ndata: [DONE]\n\n")
 
 
 def test_the_completion_line_sets_completion_up():
-    assert "_tapecheck_completion" in shell(blocks("docs/config.md", "bash")[0] + "complete -p tapecheck").stdout
+    assert "_tapecheck_completion" in bash(fenced("config.md", "bash")[0] + "complete -p tapecheck").stdout

@@ -18,5 +18,5 @@ def fenced(page, language):
 def bash(script, *first_on_path, cwd=None, **variables):
     """Stops at the first failure, as CI does. This Python's commands are on the path."""
     path = os.pathsep.join([*map(str, first_on_path), str(Path(sys.executable).parent), os.environ["PATH"]])
-    environment = os.environ | variables | {"PATH": path, "PYTHONDONTWRITEBYTECODE": "1"}
+    environment = os.environ | variables | {"PATH": path}
     return subprocess.run(["bash", "-e", "-c", script], env=environment, cwd=cwd, capture_output=True, text=True)

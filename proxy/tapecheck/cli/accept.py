@@ -71,17 +71,14 @@ def accept(wanted: tuple[str, ...], only_show: bool, **flags: Any) -> None:
 
 
 def _chosen(wanted: Sequence[str], waiting: list[str], folder: Path) -> set[str]:
-    from tapecheck.cassette.names import name_of
+    from tapecheck.cassette.choosing import meant_by
 
     chosen = set()
     for text in wanted:
-        path = Path(text).resolve()
-        is_inside = path.is_relative_to(folder.resolve())
-        names = {text.rstrip("/"), name_of(path.relative_to(folder.resolve()).as_posix() if is_inside else text)}
-        fitting = {one for one in waiting for name in names if name in (one, ".") or one.startswith(f"{name}/")}
+        fitting = meant_by(text, waiting, folder)
         if not fitting:
             raise TapecheckError(f"the last verify saw no call for {text!r}; `tapecheck accept --dry-run` lists all")
-        chosen |= fitting
+        chosen.update(fitting)
     return chosen
 
 

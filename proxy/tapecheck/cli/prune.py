@@ -48,9 +48,6 @@ def prune(first: tuple[Path, ...], further: tuple[Path, ...], yes: bool, **flags
         click.echo(plain(f"{cassette.name}: {share}"))
     if pruning.changed:
         say(plain(f"Left alone, as changed since the run (replay again to judge them): {some(pruning.changed, 5)}"))
-    if pruning.evals:
-        say(plain(f"Left alone, as only `tapecheck eval` uses them: {some(pruning.evals, 5)}"))
-    number = sum(len(places) for _, places in pruning.doomed)
     if not number:
         say("There is nothing to prune.")
         return

@@ -26,12 +26,12 @@ def show(names: tuple[str, ...], full: bool, **flags: Any) -> None:
     Example:
       tapecheck show billing/refund
     """
-    from tapecheck.engine.check import _chosen
+    from tapecheck.cassette.choosing import chosen
     from tapecheck.report.transcript import Transcript
     from tapecheck.server.context import Context
 
     context = Context(options.settings_from(flags), os.environ)
     transcript = Transcript(full=full, color=wants_color(sys.stdout))
-    for number, cassette in enumerate(_chosen(context.store, names)):
+    for number, cassette in enumerate(chosen(context.store, names)):
         calls = [context.redactor.again(interaction) for interaction in cassette.interactions]
         click.echo("\n" * bool(number) + "\n".join(transcript.lines(cassette.name, calls)))

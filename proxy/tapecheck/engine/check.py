@@ -3,15 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 
-from tapecheck.cassette import names
-from tapecheck.cassette.cassette import Cassette
-from tapecheck.cassette.store import Store, read_file
+from tapecheck.cassette.choosing import chosen
 from tapecheck.config.settings import Settings
 from tapecheck.dialects.view import View
-from tapecheck.errors import CassetteError
 from tapecheck.model.finding import Finding
 from tapecheck.model.report import Report, verdict_of
 from tapecheck.server.context import Context
@@ -20,7 +16,7 @@ from tapecheck.server.context import Context
 def check_cassettes(settings: Settings, wanted: Sequence[str] = ()) -> Report:
     context = Context(settings, os.environ)
     ledger = context.ledger
-    for cassette in _chosen(context.store, wanted):
+    for cassette in chosen(context.store, wanted):
         for interaction in cassette.interactions:
             view = View(context.redactor.again(interaction))  # since findings quote from it
             request = view.interaction.request
@@ -43,19 +39,3 @@ def check_cassettes(settings: Settings, wanted: Sequence[str] = ()) -> Report:
         fail_on=settings.fail_on,
         partial=bool(wanted),
     )
-
-
-def _chosen(store: Store, wanted: Sequence[str]) -> Iterator[Cassette]:
-    stored = store.names()
-    chosen = dict.fromkeys([] if wanted else stored)
-    for text in dict.fromkeys(wanted):
-        path, folder = Path(text).resolve(), store.folder.resolve()
-        is_inside = path.exists() and path.is_relative_to(folder)
-        name = names.name_of(path.relative_to(folder).as_posix()) if is_inside else text.rstrip("/")
-        if fitting := [one for one in stored if name in (one, ".") or one.startswith(f"{name}/")]:
-            chosen |= dict.fromkeys(fitting)
-        elif path.is_file():
-            yield read_file(path)
-        else:
-            raise CassetteError(f"there is no cassette {text!r} in {store.folder}")
-    yield from map(store.read, chosen)

@@ -6,6 +6,7 @@ import os
 
 from yarl import URL
 
+from tapecheck.config import OWN_URL
 from tapecheck.config.upstreams import DEFAULT_AWS_REGION, Routes, aws_region, path_kept_by
 from tapecheck.dialects.presets import KEY_VARIABLES, OPTIONAL_KEY_VARIABLES, PRESETS
 from tapecheck.server.context import DUMMY_KEY, Context
@@ -28,7 +29,7 @@ def base_urls(context: Context, url: str, is_live: bool) -> dict[str, str]:
 def app_environment(context: Context, url: str, is_live: bool) -> dict[str, str]:
     """The whole environment for the app."""
     settings, environment = context.settings, dict(context.environment)
-    environment |= base_urls(context, url, is_live)
+    environment |= base_urls(context, url, is_live) | {OWN_URL: url}
     skipped = [host.strip() for name in ("no_proxy", "NO_PROXY") for host in environment.get(name, "").split(",")]
     hosts = ",".join(dict.fromkeys(filter(None, [*skipped, "127.0.0.1", "localhost", URL(url).host])))
     environment["NO_PROXY"] = environment["no_proxy"] = "*" if "*" in skipped else hosts

@@ -17,14 +17,11 @@ from tapecheck.model.report import Report, Unused
 from tapecheck.report.files import read_report
 from tapecheck.server.context import Context
 
-_EVALS = "evals/"
-
 
 @dataclass(slots=True)
 class Pruning:
     doomed: list[tuple[Cassette, list[int]]] = field(default_factory=list)  # each with the places of its unused calls
     changed: list[str] = field(default_factory=list)  # cassettes that are no longer what the runs saw
-    evals: list[str] = field(default_factory=list)
 
 
 def prune(context: Context, files: Sequence[Path], *, delete: bool) -> Pruning:
@@ -79,9 +76,6 @@ def _plan(context: Context, reports: list[Report], written: int) -> Pruning:
     for name, lists in sorted(by_cassette.items()):
         places = set.intersection(*({unused.index for unused in listed} for listed in lists))
         if not places:
-            continue
-        if name.startswith(_EVALS):
-            pruning.evals.append(name)
             continue
         store.check_inside(name)
         keys = {recording.index: digest_of(recording.key) for recording in library.recordings(name)}

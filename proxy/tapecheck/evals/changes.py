@@ -8,13 +8,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from tapecheck.cassette.choosing import chosen
 from tapecheck.cassette.names import is_of_an_eval
 from tapecheck.cassette.sameness import origin_of
 from tapecheck.config.settings import Settings
 from tapecheck.config.upstreams import first_segment, parse_upstream
 from tapecheck.dialects.presets import PRESETS
 from tapecheck.dialects.view import View
-from tapecheck.engine.check import _chosen
 from tapecheck.engine.resend.screening import is_key_field, why_left_out, why_unsafe
 from tapecheck.errors import ConfigError
 from tapecheck.evals.caller import Caller, Progress
@@ -93,7 +93,7 @@ class Comparison:
         self._grader = _pairwise(*grader, self._endpoints) if grader else None
         self._jobs: list[_Job] = []
         reader, left_out, seen = Context(settings, environment), Counter[str](), set()
-        for cassette in _chosen(reader.store, cassettes):
+        for cassette in chosen(reader.store, cassettes):
             if not cassettes and is_of_an_eval(cassette.name):
                 continue
             for index, call in enumerate(cassette.interactions):

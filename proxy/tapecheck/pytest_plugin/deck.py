@@ -42,9 +42,7 @@ class SuiteLedger(Ledger):
     def excuse(self, outcomes: list[Outcome], why: str) -> None:
         """Turns breaking calls into warnings."""
         for outcome in outcomes:
-            self._counts[outcome] -= 1
-            if not self._counts[outcome]:
-                del self._counts[outcome]
+            self.withdraw(outcome)
             findings = (replace(f, severity="warning", message=f"{f.message} ({why})") for f in outcome.findings)
             super().add(outcome._replace(verdict="ok", findings=tuple(findings)))
 

@@ -6,7 +6,6 @@ import asyncio
 import contextlib
 import os
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from aiohttp import web
@@ -71,9 +70,8 @@ class SuiteRecord(Record):
             await self.commit(cassette)
         elif cassette in self.recorder.reels:
             self._is_verbatim = cassette in self.verbatim
-            await self._save([cassette], replace(self._policy, only_this_run=False))
+            await self.commit(cassette, whole=False)
             self._is_verbatim = False
-            self._report_errors_kept_out(cassette)
             for take in self.recorder.reels[cassette].takes:
                 self._mark(cassette, take.key).touch()
 
@@ -104,7 +102,7 @@ class SuiteVerify(Verify):
     async def handle(self, call: Call) -> web.StreamResponse:
         route = self.upstream.routes.route_of(call.live.target)
         if route and route.source == "default" and route.url.scheme == "https" and _has_dummy(call):
-            return self._give_up(call, 401, "no_key", self._no_key(call))
+            return self.give_up(call, 401, "no_key", self._no_key(call))
         return await super().handle(call)
 
     def answered(self, call: Call, view: View) -> None:

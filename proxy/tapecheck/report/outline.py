@@ -124,8 +124,8 @@ def _difference(piece: str) -> Difference | None:
 
 
 def place(entry: Entry) -> str:
-    call = f"{entry.method} {entry.path}"
-    return f"{entry.cassette} ({call})" if entry.cassette else call
+    call = f"{entry.method} {entry.path}".strip()
+    return f"{entry.cassette} ({call})" if entry.cassette and call else entry.cassette or call
 
 
 def calls_in(entries: list[Entry]) -> int:

@@ -13,6 +13,7 @@ import aiohttp
 from aiohttp import hdrs, web
 
 from tapecheck.cassette.exchange import Exchange, LiveRequest
+from tapecheck.config import OWN_URL
 from tapecheck.config.upstreams import Route, first_segment
 from tapecheck.dialects.presets import PRESETS
 from tapecheck.dialects.view import View
@@ -55,14 +56,14 @@ class Forwarding(Mode):
         await self._check_limits(live)
         route = self.upstream.route_for(live)
         if route is None:
-            return self._give_up(call, 400, "no_upstream", _no_route(live.target))
+            return self.give_up(call, 400, "no_upstream", _no_route(live.target))
         started = time.monotonic()
         try:
             answer = await self.upstream.send(route, live)
         except CannotSign as error:
-            return self._give_up(call, 400, "cannot_sign", self.upstream.reason(route, error))
+            return self.give_up(call, 400, "cannot_sign", self.upstream.reason(route, error))
         except FAILURES as error:
-            return self._give_up(call, 502, "upstream_unreachable", self.upstream.reason(route, error))
+            return self.give_up(call, 502, "upstream_unreachable", self.upstream.reason(route, error))
         except asyncio.CancelledError:
             self._fail(call, f"tapecheck was stopped before {route.origin} answered")
             raise
@@ -84,7 +85,7 @@ class Forwarding(Mode):
         self, call: Call, route: Route, answer: aiohttp.ClientResponse, started: float
     ) -> web.StreamResponse:
         headers = end_to_end(answer.headers)
-        if headers.get(hdrs.SERVER) == SERVER:
+        if headers.get(hdrs.SERVER) == SERVER or route.origin == self.context.environment.get(OWN_URL):
             self.context.ledger.add_finding(upstream_is_tapecheck(route))
         links.localise(headers, route)
         exchange = Exchange(call.live, answer.status, headers, b"", route.origin, _ms_since(started))
@@ -157,7 +158,7 @@ class Forwarding(Mode):
         self.digest(call, view)
         return view
 
-    def _give_up(self, call: Call, status: int, code: str, reason: str) -> web.Response:
+    def give_up(self, call: Call, status: int, code: str, reason: str) -> web.Response:
         return error_response(call.http, status, code, f"tapecheck: {self._fail(call, reason)}")
 
     def _fail(self, call: Call, reason: str) -> str:

@@ -64,10 +64,13 @@ class Ledger:
         outcomes = [outcome for outcome in self._counts if cassette in (None, outcome.cassette)]
         return [outcome.entry(self._counts[outcome]) for outcome in sorted(outcomes, key=lambda o: o.cassette)]
 
-    def _settle(self, outcome: Outcome) -> None:
+    def withdraw(self, outcome: Outcome) -> None:
         self._counts[outcome] -= 1
         if not self._counts[outcome]:
             del self._counts[outcome]
+
+    def _settle(self, outcome: Outcome) -> None:
+        self.withdraw(outcome)
         findings = tuple(
             replace(f, rule="retried", severity="info", advice=None) if f.rule == "could-not-check" else f
             for f in outcome.findings

@@ -93,10 +93,11 @@ class Record(Forwarding):
         ledger.add(ledger.outcome(name, request.method, request.path, findings, "inconclusive"), (name, take.key))
         self._save_soon()
 
-    async def commit(self, cassette: str) -> None:
-        """Makes the cassette hold this run's calls to it alone. With `--missing` it only adds them."""
+    async def commit(self, cassette: str, *, whole: bool = True) -> None:
+        """With `whole`, the cassette then holds this run's calls to it alone, unless `--missing` is set."""
         if cassette in self.recorder.reels:
-            await self._save([cassette], replace(self._policy, may_replace=True, only_this_run=not self._replay))
+            policy = replace(self._policy, may_replace=True, only_this_run=whole and not self._replay)
+            await self._save([cassette], policy)
             self._report_errors_kept_out(cassette)
 
     def discard(self, cassette: str) -> None:
