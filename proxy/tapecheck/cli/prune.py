@@ -48,6 +48,7 @@ def prune(first: tuple[Path, ...], further: tuple[Path, ...], yes: bool, **flags
         click.echo(plain(f"{cassette.name}: {share}"))
     if pruning.changed:
         say(plain(f"Left alone, as changed since the run (replay again to judge them): {some(pruning.changed, 5)}"))
+    number = sum(len(places) for _, places in pruning.doomed)
     if not number:
         say("There is nothing to prune.")
         return
