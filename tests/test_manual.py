@@ -53,11 +53,11 @@ def test_the_command_that_records_the_example_works(project, provider):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_every_command_on_a_page_is_one_that_tapecheck_takes(page):
-    for line in re.findall(r"^(?:\$ )?tapecheck (?!\w+:)(.*)", PAGES[page].replace("\\\n", " "), re.M):
+    scripts = "".join(re.findall(r"^```(?:sh|console)\n(.*?)^```", PAGES[page], re.S | re.M)).replace("\\\n", " ")
+    for line in re.findall(r"^(?:\$ )?tapecheck (\w+ .*)", scripts, re.M):
         name, *arguments = shlex.split(line, comments=True)
-        if name != "is":
-            command = main.get_command(click.Context(main), name)
-            command.make_parser(click.Context(command)).parse_args(arguments)
+        command = main.get_command(click.Context(main), name)
+        command.make_parser(click.Context(command)).parse_args(arguments)
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -13,7 +13,7 @@ import pytest
 
 from tapecheck.cassette.redact import REDACTED
 from tests.support.provider import JSON, SSE, Reply, ask, chat, chat_chunks
-from tests.support.proxy import CHAT, cli, server, serving, stored
+from tests.support.proxy import CHAT, cli, server, serving, stored, wait_until
 from tests.support.samples import SAMPLES, WEATHER, Call
 from tests.support.secrets import bearer, configure, made_up, on_disk, prefixed, shows, upload
 
@@ -268,6 +268,46 @@ def test_structured_output_keeps_its_types(loop, path, output):
     configure(f"redact.paths = ['{path}']")
     loop("record", text=json.dumps(PERSON), arguments={})
     assert json.loads(loop("replay")[0]) == output
+
+
+@pytest.mark.parametrize(("rule", "name"), [("", "password"), ("paths = ['$.tool_calls[*].arguments.to']", "to")])
+def test_what_an_answer_shows_to_be_secret_leaves_the_prompt_and_still_replays(loop, rule, name):
+    configure(f"[redact]\n{rule}")
+    value = "Jane van der Doe" if rule else OTHER
+    call = f"Use {value} now", f"Using {value}", {name: value}
+    loop("record", *call)
+    assert not shows(value, on_disk())
+    assert loop("replay", *call) == (f"Using {REDACTED}", WEATHER.name, {name: REDACTED})
+    loop("verify", *call)
+
+
+@pytest.mark.parametrize("cassette", [None, "one", KEY], ids=["unnamed", "named", "named after it"])
+def test_what_a_later_call_shows_to_be_secret_leaves_the_earlier_ones(provider, cassette):
+    def calls(proxy):
+        first = proxy.send(ask(KEY if cassette is None else f"Is {KEY} good?"), cassette=cassette)
+        if proxy.get("/__tapecheck/health").json()["mode"] == "record":
+            wait_until(lambda: shows(KEY, on_disk()))
+        return first.status, proxy.send(ask("Hi"), headers=bearer(KEY)).status
+
+    provider.answers(chat(f"{KEY} is good"))
+    for _ in range(2):
+        with serving("record", provider, succeeded=True) as proxy:
+            calls(proxy)
+        assert len(stored()) == 2 and not shows(KEY, on_disk()) and not shows(KEY, proxy.report)
+    if cassette != KEY:
+        with serving("replay") as proxy:
+            assert calls(proxy) == (200, 200)
+
+
+def test_a_placeholder_stands_for_a_dummy_or_no_key_but_not_for_other_words(provider):
+    with serving("record", provider) as proxy:
+        proxy.send(ask(f"Is {KEY} good?"), headers=bearer(KEY))
+    with serving("replay") as proxy:
+        for said, status in [("test", 200), ("", 200), (OTHER, 200), ("it", 400), ("the weather in Oslo", 400)]:
+            assert proxy.send(ask(f"Is {said} good?"), headers=bearer("test")).status == status
+        longer = ask(f"Is {OTHER}")
+        longer["messages"].append({"role": "user", "content": " good?"})
+        assert proxy.send(longer).status == 400
 
 
 def test_a_path_into_a_streams_response_or_events(provider):

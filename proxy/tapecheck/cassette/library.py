@@ -11,6 +11,7 @@ from typing import Generic, TypeVar
 from tapecheck.cassette.cassette import Cassette
 from tapecheck.cassette.match import Key, Matcher, literal_key
 from tapecheck.cassette.redact import Redactor
+from tapecheck.cassette.redact.blanks import has_blanks
 from tapecheck.cassette.store import Signature, Store, read_file, signature_of
 from tapecheck.errors import CassetteError
 from tapecheck.model.interaction import Interaction, Request
@@ -62,6 +63,7 @@ class Library(Generic[T]):
         self._shelves: dict[str, _Shelf[T]] = {}
         self._everywhere: dict[Key, list[Queue[T]]] = {}  # each list is sorted by cassette name
         self._spellings: dict[Key, Key] = {}  # so that a request with, say, `1.0` in it is found by its literal key
+        self._with_blanks: set[Key] = set()
         self._is_complete = False
         self._next_scan = 0.0
         self._last_read: tuple[_Shelf[T], Cassette] | None = None
@@ -99,11 +101,18 @@ class Library(Generic[T]):
         """Looks in the request's cassette and, unless the request named that itself, then in all others by name."""
         found = self.queue(cassette, key)
         if found or is_named:
-            return found
+            return found or self.filled_in(key, cassette)
         if self._is_complete and (found := self._first_queue(key)):
             return found
         self.rescan()
-        return self._first_queue(key)
+        return self._first_queue(key) or self.filled_in(key, None)
+
+    def filled_in(self, key: Key, cassette: str | None) -> Queue[T] | None:
+        """Recordings with a placeholder where the request has a value that only record knew to be secret."""
+        fitting = [recorded for recorded in self._with_blanks if self._redactor.fills_blanks(recorded, key)]
+        fitting.sort(key=lambda recorded: (-len(recorded), recorded))  # the one that says the most
+        queues = (self._first_queue(one) if cassette is None else self.queue(cassette, one) for one in fitting)
+        return next(filter(None, queues), None)
 
     def recordings(self, cassette: str | None = None) -> list[Recording[T]]:
         """Those of one cassette, or all that are loaded, in order."""
@@ -155,6 +164,7 @@ class Library(Generic[T]):
             shelf.queues.setdefault(key, []).append(Recording(name, index, key, prepared))
         for key, queue in shelf.queues.items():
             insort(self._everywhere.setdefault(key, []), queue, key=lambda queue: queue[0].cassette)
+        self._with_blanks.update(filter(has_blanks, shelf.queues))
         self._shelves[name] = shelf
         self.generation += 1
         return shelf

@@ -29,6 +29,7 @@ class Recorded:
     step: Step
     last_seen: date
     edition: Edition
+    trimmed: bool  # a contract with `trim = true` applies to it
 
 
 Tape = Recording[Recorded]
@@ -60,11 +61,24 @@ class Pairer:
         found = self._search(dict.fromkeys((translated, live)), named, parent)
         if not found and (unquoted := self._unquoted(translated)) is not translated:
             found = self._search({unquoted: None}, named, parent)
+        if not found and (queue := self._library.filled_in(translated.key, named)):
+            found = self.playback.peek(queue)
         if not found and time.monotonic() > self._next_rescan:
             self._library.rescan()
             self._next_rescan = time.monotonic() + _RESCAN_EVERY
             return self.find(live, named)
         return found and self.closest(found, live.view)
+
+    def index(self) -> Iterator[None]:
+        """Indexes the recordings that are loaded, pausing after each."""
+        generation, self._index = self._library.generation, {}
+        for recording in self._library.recordings():
+            self._index.setdefault((None, recording.key), deque([recording]))
+            for key in _keys_of(recording.prepared.step):
+                for cassette in (recording.cassette, None):
+                    self._index.setdefault((cassette, key), deque()).append(recording)
+            yield
+        self._indexed = generation
 
     def closest(self, recording: Tape, live: View) -> Tape:
         """Of one request's recordings, one that went as the live call did: a retry's good answer, a job's state."""
@@ -86,7 +100,7 @@ class Pairer:
         self._translation.learn(live.view, recorded.view)
         self._paired_with |= dict.fromkeys(live.answer_marks, recording)
         self._givers |= dict.fromkeys(recorded.handed_out, recording.cassette)
-        now, was = ((step.view.answer.text or "").strip() for step in (live, recorded))
+        now, was = (live.view.answer.text or "").strip(), (recorded.view.answer.text or "").strip()
         if now != was and len(now) >= _SHORTEST_QUOTE:
             self._texts.appendleft((now, was))
 
@@ -94,6 +108,9 @@ class Pairer:
         """An equal request first, then one at the same place. Each at home first, then in any cassette."""
         step = next(iter(steps))
         given = [handle for handle in sorted(step.mentioned) if handle in self._givers]
+        is_on_its_own = not (named or parent or given or step.place.depth) and len(steps) == 1
+        if is_on_its_own and (queue := self._library.only_queue(step.key)):  # so its home need not be named
+            return self.playback.peek(queue)
         home = named or (parent and parent.cassette) or (given and self._givers[given[0]]) or name_for(step.opening)
         for equal in steps:
             if queue := self._library.queue(home, equal.key):
@@ -121,15 +138,10 @@ class Pairer:
         return None
 
     def _keep_index(self) -> None:
-        if self._indexed == self._library.generation:
-            return
-        self._library.rescan()
-        self._indexed, self._index = self._library.generation, {}
-        for recording in self._library.recordings():
-            self._index.setdefault((None, recording.key), deque([recording]))
-            for key in _keys_of(recording.prepared.step):
-                for cassette in (recording.cassette, None):
-                    self._index.setdefault((cassette, key), deque()).append(recording)
+        if self._indexed != self._library.generation:
+            self._library.rescan()
+            for _ in self.index():
+                pass
 
     def _queue_of(self, recording: Tape) -> Queue[Recorded]:
         return self._library.queue(recording.cassette, recording.key) or [recording]
@@ -146,7 +158,7 @@ class Pairer:
         return self._with_request(step, replace(request, body=with_strings(request.body, unquote)))
 
     def _with_request(self, step: Step, request: Request) -> Step:
-        if request == step.interaction.request:
+        if request is step.interaction.request or request == step.interaction.request:
             return step
         return Step(View(replace(step.interaction, request=request)), self._matcher)
 

@@ -25,6 +25,8 @@ class Reel:
 
     base: Cassette
     takes: list[Take] = field(default_factory=list)
+    lessons: int = 0  # how much the redactor knew when the first take came
+    is_named: bool = False
     saved: int = 0  # how many of the takes the last save covered
     old: list[Step] = field(default_factory=list)
     foreign: set[Step] = field(default_factory=set)
@@ -66,11 +68,40 @@ class Recorder:
         if trim:
             take.view = trim(take.view, name)
         if name not in self.reels:
-            self.reels[name] = Reel(Cassette(name))
+            self.reels[name] = Reel(Cassette(name), lessons=self._redactor.known.lessons, is_named=bool(named))
         self.reels[name].takes.append(take)
         with self._unsaved_lock:
             self._unsaved.update([name], (giver for giver, _ in givers))
         return name
+
+    def redact_again(self, names: list[str]) -> dict[str, str]:
+        """Takes out what later calls have shown to be secret. Returns the names that change with that, old to new."""
+        renamed = {}
+        for name in names:
+            reel, lessons = self.reels[name], self._redactor.known.lessons
+            if reel.lessons == lessons:
+                continue
+            takes, reel.takes, reel.lessons = reel.takes, list(map(self._redacted_again, reel.takes)), lessons
+            new_name = self._redactor.text(name) if reel.is_named else name
+            if not reel.is_named and takes and takes[0].opening != reel.takes[0].opening:
+                new_name = name_for(reel.takes[0].opening)
+            if new_name != name:
+                renamed[name] = new_name
+                heir = Reel(Cassette(new_name), lessons=lessons, is_named=reel.is_named)
+                self.reels.setdefault(new_name, heir).takes += reel.takes
+                reel.takes = []
+            if takes != reel.takes:
+                with self._unsaved_lock:
+                    self._unsaved.update([name, new_name])
+        return renamed
+
+    def _redacted_again(self, take: Take) -> Take:
+        interaction = self._redactor.again(take.interaction)
+        if interaction == take.interaction:
+            return take
+        new = Take(View(interaction), self._matcher)
+        new.number, new.is_broken = take.number, take.is_broken
+        return new
 
     def take_unsaved(self) -> list[str]:
         with self._unsaved_lock:
@@ -114,6 +145,9 @@ class Recorder:
             self._store.write(merged.cassette)
             reel.on_disk, reel.signature = merged.steps, signature_of(path)
         reel.on_disk = reel.on_disk or []
+        if reel.on_disk and not takes and not merged.steps:  # its takes have moved to another name
+            self._store.delete(reel.base.name)
+            reel.on_disk, reel.signature = [], None
         reel.fates, reel.dropped, reel.saved = merged.fates, merged.dropped, len(takes)
 
     def _read(self, reel: Reel) -> None:

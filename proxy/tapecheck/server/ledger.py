@@ -59,6 +59,16 @@ class Ledger:
             if self.on_news:
                 self.on_news(Outcome("", "", "", "ok", (finding,)))
 
+    def redact_again(self, clean: Callable[[str], str], renamed: dict[str, str]) -> None:
+        """For the end of a run, when later calls may have shown more to be secret."""
+        counts, self._counts = self._counts, {}
+        for old, count in counts.items():
+            findings = tuple(replace(finding, message=clean(finding.message)) for finding in old.findings)
+            new = old._replace(
+                cassette=renamed.get(old.cassette, old.cassette), path=clean(old.path), findings=findings
+            )
+            self._counts[new] = self._counts.get(new, 0) + count
+
     def entries(self, cassette: str | None = None) -> list[Entry]:
         """By cassette, and within one in the order in which they first came."""
         outcomes = [outcome for outcome in self._counts if cassette in (None, outcome.cassette)]

@@ -71,6 +71,9 @@ class Record(Forwarding):
                     return self._replay.play(call, queue)
         return await super().handle(call)
 
+    def digest(self, call: Call, view: View) -> None:
+        _ = view.error, view.turns
+
     def answered(self, call: Call, view: View) -> None:
         context, request = self.context, view.interaction.request
         take = self._take(call, view)
@@ -97,7 +100,7 @@ class Record(Forwarding):
         """With `whole`, the cassette then holds this run's calls to it alone, unless `--missing` is set."""
         if cassette in self.recorder.reels:
             policy = replace(self._policy, may_replace=True, only_this_run=whole and not self._replay)
-            await self._save([cassette], policy)
+            await self._save([cassette, *self.recorder.redact_again([cassette]).values()], policy)
             self._report_errors_kept_out(cassette)
 
     def discard(self, cassette: str) -> None:
@@ -112,6 +115,8 @@ class Record(Forwarding):
             await self._saver
         if not self._is_held:
             policy = replace(self._policy, may_replace=succeeded)
+            renamed = self.recorder.redact_again(list(self.recorder.reels))
+            self.context.ledger.redact_again(self.context.redactor.text, renamed)
             names = {*self.recorder.take_unsaved(), *self._errors}
             if policy != self._policy:
                 names.update(name for name, reel in self.recorder.reels.items() if reel.old)

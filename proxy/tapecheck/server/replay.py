@@ -80,7 +80,7 @@ class Replay(Mode):
         request, matcher = self._stored_request(call), self.context.matcher
         key = matcher.key(request)
         if named:
-            return library.queue(named, key)
+            return library.find(key, named, is_named=True)
         return library.only_queue(key) or library.find(key, name_for(matcher.opening_key(request)), is_named=False)
 
     def play(self, call: Call, queue: Queue[Prepared]) -> web.StreamResponse:
