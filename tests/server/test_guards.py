@@ -88,6 +88,30 @@ def test_bytes_that_are_not_http_are_reported_without_being_quoted():
     assert "private-value" not in proxy.report.model_dump_json()
 
 
+@pytest.mark.parametrize(
+    ("headers", "cause"),
+    [
+        ({"Authorization": "private " * 9000}, "max_header_bytes"),
+        ({f"X-{n}": "private" for n in range(300)}, "256 headers"),
+    ],
+)
+def test_headers_past_a_limit_are_refused_without_being_quoted(headers, cause):
+    with serving("replay") as proxy:
+        answer = proxy.get("/v1/models", headers=headers)
+    assert (answer.status, proxy.report.exit_code) == (400, 1)
+    assert cause in answer.json()["message"]
+    assert b"private" not in answer.body
+
+
+def test_a_fault_in_tapecheck_itself_fails_the_run_and_quotes_nothing(monkeypatch):
+    monkeypatch.setattr("tapecheck.server.replay.Replay.find", lambda self, call: {}["private"])
+    with serving("replay") as proxy:
+        answer = proxy.send()
+    assert (answer.status, proxy.report.exit_code) == (500, 1)
+    assert "KeyError at test_guards.py" in answer.json()["message"]
+    assert "private" not in proxy.report.model_dump_json()
+
+
 def test_control_routes_name_what_they_take():
     with serving("replay") as proxy:
         assert "health" in proxy.get("/__tapecheck/helth").json()["message"]

@@ -16,7 +16,7 @@ from tapecheck.errors import ConfigError, TapecheckError
 from tapecheck.model.finding import Finding
 from tapecheck.model.report import Report, verdict_of
 from tapecheck.server.context import Context
-from tapecheck.server.log import server_logger
+from tapecheck.server.listener import Listener
 from tapecheck.server.mode import Mode
 from tapecheck.server.proxy import Proxy
 
@@ -49,16 +49,7 @@ class Run:
         except TapecheckError:
             listener.close()
             raise
-        limit = settings.limits.max_header_bytes
-        server = web.Server(
-            self.proxy.handle,
-            auto_decompress=False,
-            access_log=None,
-            logger=server_logger(self.context),
-            max_line_size=limit,
-            max_field_size=limit,
-        )
-        self._runner = web.ServerRunner(server, shutdown_timeout=1)
+        self._runner = web.ServerRunner(Listener(self.proxy.handle, self.context), shutdown_timeout=1)
         await self._runner.setup()
         await web.SockSite(self._runner, listener, backlog=1024).start()
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
@@ -94,7 +85,7 @@ class Run:
             )
         return Report(
             mode=self.mode.name,
-            verdict=verdict_of(entries, findings if entries else [], settings.fail_on),
+            verdict=verdict_of(entries, findings if entries else ledger.findings, settings.fail_on),
             interactions=entries,
             findings=findings,
             unused=unused,
