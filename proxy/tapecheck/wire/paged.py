@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any
 
 from tapecheck.wire.event import Event, check_lines
@@ -58,9 +58,11 @@ class PagedEvents(Sequence[Event]):
     def __len__(self) -> int:
         return self._starts[-1]
 
+    def pages(self) -> Iterator[Sequence[Event]]:
+        return map(self._page, range(len(self._starts) - 1))
+
     def __iter__(self) -> Iterator[Event]:
-        for number in range(len(self._starts) - 1):
-            yield from self._page(number)
+        return chain.from_iterable(self.pages())
 
     def __getitem__(self, index: Any) -> Any:
         found = range(len(self))[index]

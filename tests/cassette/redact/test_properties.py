@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tapecheck.cassette.redact import REDACTED
+from tapecheck.wire import paged
 from tapecheck.wire.body import Body
 from tapecheck.wire.event import Event
 from tests.support import samples
@@ -95,6 +96,20 @@ def test_interleaved_texts_are_each_seen_whole(lane, secret, lengths, random, fo
         start, end = json.dumps(lane(n, "|")).split("|")
         texts[n] += json.dumps(event.data).removeprefix(start).removesuffix(end)
     assert texts == [f"{REDACTED} is one", f"{REDACTED} is two"]
+
+
+@pytest.mark.parametrize("lane", LANES.values(), ids=LANES)
+@settings(max_examples=15)
+@given(st.sampled_from([*SECRETS, '{"password": "only-its-name-1"}', "nothing secret"]), sizes, st.integers(1, 400))
+def test_a_stream_that_is_kept_in_pages_is_redacted_alike(lane, secret, lengths, page_bytes):
+    pairs = itertools.zip_longest(cut("other words " * 4, lengths), cut(secret, lengths), fillvalue="")
+    events = [Event(lane(n, piece)) for pair in pairs for n, piece in enumerate(pair)]
+    call = exchange((Body("sse", events).encode(), CONTENT_TYPES["sse"]))
+    whole = rules().interaction(call).response.body
+    with mock.patch.multiple(paged, PAGED_FROM=0, PAGE_BYTES=page_bytes):
+        pages = rules().interaction(call).response.body
+    assert pages.encode() == whole.encode()
+    assert isinstance(pages.content, paged.PagedEvents) == (secret == "nothing secret")
 
 
 def test_a_first_piece_that_comes_with_the_calls_name_belongs_to_the_rest():

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
 from tapecheck.cassette.redact import places
 from tapecheck.cassette.redact.places import PLACEHOLDERS, REDACTED
 from tapecheck.cassette.redact.scrubber import Scrubber, replaced
-from tapecheck.cassette.redact.values import redact_documents
+from tapecheck.cassette.redact.values import is_clean_stream, redact_documents
 from tapecheck.wire.body import Body, Part
 from tapecheck.wire.event import Event
+from tapecheck.wire.exact_json import Json
+from tapecheck.wire.paged import PagedEvents
 
 
 def redact_body(body: Body, scrubber: Scrubber) -> Body:
@@ -28,8 +31,10 @@ def redact_body(body: Body, scrubber: Scrubber) -> Body:
         case "multipart":
             parts = [_part(part, scrubber) for part in body.content]
             content = body.content if parts == body.content else parts
+        case _ if isinstance(body.content, PagedEvents) and _is_clean(body.content, scrubber):
+            return body
         case _:
-            events = list(body.content)  # a long stream is parsed anew each time that it is gone through
+            events = list(body.content)
             redacted = _framings(_payloads(events, scrubber), scrubber)
             content = body.content if redacted is events else redacted
     return body if content is body.content else replace(body, content=content)
@@ -77,8 +82,25 @@ def _part(part: Part, scrubber: Scrubber) -> Part:
     return Part(headers, redact_body(part.body, scrubber))
 
 
+def _is_clean(events: PagedEvents, scrubber: Scrubber) -> bool:
+    """A long stream is unpacked whole only if something has to go."""
+    framings_are_clean = True
+
+    def batches() -> Iterator[list[Json]]:
+        nonlocal framings_are_clean
+        for page in map(list, events.pages()):
+            framings_are_clean = framings_are_clean and _framings(page, scrubber) is page
+            yield _payloads_of(page)
+
+    return is_clean_stream(batches(), scrubber) and framings_are_clean
+
+
+def _payloads_of(events: list[Event]) -> list[Json]:
+    return [e.text if e.data is None and e.text != "[DONE]" else e.data for e in events]
+
+
 def _payloads(events: list[Event], scrubber: Scrubber) -> list[Event]:
-    payloads = [e.text if e.data is None and e.text != "[DONE]" else e.data for e in events]
+    payloads = _payloads_of(events)
     redacted = redact_documents(payloads, True, scrubber)
     if redacted is payloads:
         return events
