@@ -294,3 +294,19 @@ def test_a_case_past_the_size_limit_costs_only_itself(provider):
     Path("tapecheck.toml").write_text("[limits]\nmax_body_bytes = 4096\n")
     provider.script = model()
     assert evaluate(provider).outcomes() == {"c0": ["passed"], "big": ["unchecked"]}
+
+
+def test_cases_that_redaction_makes_equal_keep_their_own_answers_in_replay(provider):
+    Path("tapecheck.toml").write_text("[redact]\npatterns = ['user\\d+']\n")
+    write_suite([{"id": n, "expected": f"A{n}", "text": f"from user{n}"} for n in range(24)])
+    provider.script = lambda request: chat("A" + prompt_of(request).removeprefix("from user"))
+    runs = [evaluate(provider, "--record"), evaluate(None, "--replay"), evaluate(provider, "--record", "--missing")]
+    assert [ran.report["pass_rate"]["rate"] for ran in runs] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("flags", [(), ("--key-env", "MY_KEY")])
+def test_a_401_says_so_if_no_key_was_sent(provider, flags):
+    write_suite()
+    provider.answers(error(401, "Incorrect API key"))
+    ran = evaluate(provider, *flags, env={"OPENAI_API_KEY": KEY, "MY_KEY": KEY})
+    assert (ran.code, "--key-env" in ran.output) == (3, not flags)

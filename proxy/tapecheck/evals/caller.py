@@ -15,6 +15,7 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from tapecheck.cassette.exchange import LiveRequest
+from tapecheck.cassette.match import Key
 from tapecheck.dialects.failure import reason_in
 from tapecheck.dialects.view import View
 from tapecheck.engine.backoff import wait_before_retry
@@ -47,6 +48,7 @@ class Caller:
         self.context = context
         self.ledger = Ledger()  # not the mode's, where one wrong answer would fail the run
         self.stopped: str | None = None  # why the run makes no more calls
+        self.advice: str | None = None  # for a run that was stopped
         self.failures = Failures()
         self.sent = 0
         self._cassette = cassette
@@ -106,9 +108,17 @@ class Caller:
         self.stopped = self.stopped or reason
         self._has_stopped.set()
 
+    def key_of(self, endpoint: Endpoint, request: Json) -> Key | None:
+        """What replay finds the answer by. Requests that differ only in redacted or masked text share it."""
+        redactor = self.context.redactor
+        try:
+            return self.context.matcher.key(redactor.stored_request(redactor.request(_live(endpoint, request))))
+        except BodyError:
+            return None
+
     async def ask(self, endpoint: Endpoint, request: Json, place: Place, kind: str = "") -> Reply:
         """The first call of each `kind` goes alone, so that a mistake in its template is made only once."""
-        live = LiveRequest("POST", endpoint.target, CIMultiDict(endpoint.headers), dumps(request))
+        live = _live(endpoint, request)
         try:
             redacted = self.context.redactor.request(live)
         except BodyError as error:
@@ -119,6 +129,8 @@ class Caller:
             return Reply(None, f"not run: {self.stopped}")
         if self._tape and not view and result.view and not failure_in(result.view):
             self._tape.add(result.view, place)
+        if result.view and result.view.interaction.response.status in (401, 403) and endpoint.is_keyless:
+            self.advice = f"No key was sent to {endpoint.origin}, which is no preset. Name its variable with --key-env."
         problem = (failure_in(result.view) or emptiness_of(result.view)) if result.view else result.problem
         self._note(redacted.path, result.miss or (could_not_check(problem) if problem else None))
         return Reply(None, problem or "it has no recording") if problem or result.miss else Reply(result.view)
@@ -192,3 +204,7 @@ class Caller:
         grace = 0 if self.stopped else _GRACE
         self.stop("it was interrupted")
         asyncio.get_running_loop().call_later(grace, lambda: [worker.cancel() for worker in self._workers])
+
+
+def _live(endpoint: Endpoint, request: Json) -> LiveRequest:
+    return LiveRequest("POST", endpoint.target, CIMultiDict(endpoint.headers), dumps(request))

@@ -24,6 +24,7 @@ class Endpoint:
     headers: dict[str, str]
     origin: str | None = None  # None in replay
     is_default: bool = False  # nobody has said where this preset leads
+    is_keyless: bool = False  # nobody has said where its key is
 
 
 class Endpoints:
@@ -69,7 +70,7 @@ class Endpoints:
             sent["authorization"] = f"AWS4-HMAC-SHA256 {REDACTED}"  # the proxy signs such a request anew
         elif key.missing and route.name != "ollama":
             self.missing_keys.add(key.missing)
-        return Endpoint(target, sent | key.headers, route.origin, route.source == "default")
+        return Endpoint(target, sent | key.headers, route.origin, route.source == "default", not key.variables)
 
     def proxy_settings(self) -> Settings:
         """For a proxy that only this process talks to. The config's contracts are about the app's calls."""

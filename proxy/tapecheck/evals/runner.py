@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from tapecheck.cassette.match import Key
 from tapecheck.cassette.merge import Policy
 from tapecheck.config.settings import Settings
 from tapecheck.contract.values import NOTHING
@@ -63,7 +64,7 @@ class Runner:
         context = self._context = Context(endpoints.proxy_settings(), environment)
         context.record_command = f"tapecheck eval {shlex.quote(str(suite.file))} --record --missing"
         self._scrub = context.redactor.text
-        self._turns: dict[str, asyncio.Lock] = {}
+        self._turns: dict[Key | None, asyncio.Lock] = {}
         self._recorded = None
         if wishes.source != "live":
             context.store.check_inside(suite.cassette)
@@ -103,7 +104,7 @@ class Runner:
         report.interactions, report.tokens = caller.ledger.entries(), context.ledger.tokens
         report.findings = list(context.ledger.findings)
         if caller.stopped:
-            report.findings.append(could_not_check(f"the run was stopped: {caller.stopped}"))
+            report.findings.append(could_not_check(f"the run was stopped: {caller.stopped}", caller.advice))
         report.partial = bool(caller.stopped or report.shard)
         judge(report, is_new_baseline=self._wishes.save_baseline)
         if tape and self._wishes.source == "record":
@@ -128,8 +129,8 @@ class Runner:
     async def _run_case(self, caller: Caller, case: Case, result: CaseResult) -> None:
         request = filled(self._ours.request, case.row.fields)
         scorer, views = Scorer(self._ours, case, self._scrub), []
-        # Equal requests take turns, so that each gets the same answer in replay as when it was recorded.
-        async with self._turns.setdefault(digest(request), asyncio.Lock()):
+        # Requests that match take turns, so that each gets the same answer in replay as when it was recorded.
+        async with self._turns.setdefault(caller.key_of(self._endpoint, request), asyncio.Lock()):
             for repeat in range(self.report.suite.repeat):
                 reply = await caller.ask(self._endpoint, request, (result.number, repeat, 0))
                 if reply.view is None:
