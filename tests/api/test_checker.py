@@ -16,6 +16,7 @@ from openai.types.responses import Response
 
 import tapecheck
 from tests.support import triage
+from tests.support.provider import SSE, Reply
 from tests.support.samples import SAMPLES, TYPESAFE, WEATHER, Call
 
 CHAT = SAMPLES["chat"]
@@ -113,6 +114,16 @@ def test_sdk_objects_inside_a_request_and_a_stream(load):
     assert load().check(REQUEST | {"messages": (earlier, *REQUEST["messages"])}, chunks).ok
     with pytest.raises(TypeError, match="list of its events"):
         load().check(REQUEST, iter(chunks))
+
+
+def test_the_events_of_openais_stream_helper_and_a_wrapped_answer(load, provider):
+    client = openai.OpenAI(base_url=provider.url, api_key="k")
+    provider.answers(Reply(CHAT.answer(triage.text(), stream=True)[0], headers=SSE), GOOD)
+    with client.chat.completions.stream(**REQUEST) as stream:
+        result = load().check(REQUEST, list(stream))
+    assert (result.ok, result.output) == (True, triage.OUTPUT)
+    with pytest.raises(TypeError, match="give the body or the parsed answer"):
+        load().check(REQUEST, client.chat.completions.with_raw_response.create(**REQUEST))
 
 
 def test_a_field_that_the_sdk_fills_with_none_is_still_missing(load):

@@ -41,7 +41,9 @@ _BESIDE_GENERATION_CONFIG = ("systemInstruction", "tools", "toolConfig", "safety
 def view_of(request: object, response: object, path: str | None, status: int) -> View:
     sent, answer = _body(request, _as_sent), _body(response, _as_received)
     if answer.form == "json" and _is_events(answer.content):
-        answer = Body("sse", [Event(item) for item in answer.content])
+        # OpenAI's `chat.completions.stream` wraps each chunk, and adds events of its own.
+        chunks = [item["chunk"] for item in answer.content if item.get("type") == "chunk" and "chunk" in item]
+        answer = Body("sse", [Event(item) for item in chunks or answer.content])
     asked = sent.value
     if path is None:
         first = next((event.data for event in answer.events), None) if answer.is_stream else answer.value
@@ -62,6 +64,8 @@ def _body(given: object, plain: Callable[[object], Json]) -> Body:
             return decode(given.encode(errors="replace") if isinstance(given, str) else given)
         except BodyError:
             return Body()
+    if not isinstance(given, _WHOLE) and hasattr(given, "status_code"):
+        raise TypeError(f"give the body or the parsed answer, not the {type(given).__name__} around it")
     if not isinstance(given, _WHOLE) and isinstance(given, Iterable | AsyncIterable):
         raise TypeError("give a stream as the list of its events, once the app has read them")
     try:
