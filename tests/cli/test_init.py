@@ -159,3 +159,9 @@ def test_actionlint_passes_the_workflows_and_a_deploy_that_calls_one(layout):
     for file in Path(".github/workflows").glob("tapecheck-*"):
         jobs = yaml.safe_load(file.read_text())["jobs"].values()
         assert not any("${{" in step.get("run", "") for one in jobs for step in one["steps"])
+
+
+def test_it_asks_once_for_a_key_that_has_several_names():
+    lay_out({"requirements.txt": "google-genai\n"})
+    output = init().output
+    assert output.count("gh secret set") == 1 and "GOOGLE_API_KEY  # or GEMINI_API_KEY" in output

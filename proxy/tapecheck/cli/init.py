@@ -41,8 +41,10 @@ def init(plugin: bool | None, command: tuple[str, ...]) -> None:
     steps = [
         f"Record, with your key set: {project.run('record')}",
         f"Commit {project.cassettes}/ and the files above, and look over the workflows' Install step.",
-        *(f"Give verify its key: gh secret set {secret}" for secret in project.secrets),
     ]
+    for first, *others in project.keys:
+        instead = f"  # or {' or '.join(others)}, if your SDK reads that" if others else ""
+        steps.append(f"Give verify its key: gh secret set {first}{instead}")
     if project.install.needs_variable:
         steps.append(
             "Tell CI where tapecheck comes from: gh variable set TAPECHECK_SOURCE --body git+https://URL@COMMIT"

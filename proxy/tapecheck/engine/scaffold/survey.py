@@ -33,8 +33,12 @@ class Project:
     python: str
     cassettes: str
     pending: str
-    secrets: list[str]
+    keys: list[tuple[str, ...]]  # each with the variables that may hold it
     suites: list[str]
+
+    @property
+    def secrets(self) -> list[str]:
+        return list(dict.fromkeys(variable for key in self.keys for variable in key))
 
     def run(self, mode: str, *reports: str) -> str:
         """The shell line that runs the tests. `reports` are shell words."""
@@ -63,8 +67,9 @@ def survey(settings: Settings, command: Sequence[str], plugin: bool | None) -> P
         name for name in PRESETS if re.search(rf"\b({_SDK_NAMES.get(name, name)})\b", install.declared)
     }
     presets |= {str(table.get("upstream", "openai")) for table in suites.values()}
-    secrets = [variable for name, preset in PRESETS.items() if name in presets for variable in preset.key_variables]
-    secrets += [settings.key_env] if settings.key_env else []
+    keys = [preset.key_variables for name, preset in PRESETS.items() if name in presets - {"bedrock"}]
+    keys += [(part,) for part in PRESETS["bedrock"].key_variables if "bedrock" in presets]  # it needs both
+    keys += [(settings.key_env,)] if settings.key_env else []
     return Project(
         repository=repository,
         prefix="".join(f"{part}/" for part in folder.relative_to(repository).parts),
@@ -74,7 +79,7 @@ def survey(settings: Settings, command: Sequence[str], plugin: bool | None) -> P
         python=f"{sys.version_info.major}.{sys.version_info.minor}",
         cassettes=Path(os.path.relpath(settings.cassettes)).as_posix(),
         pending=Path(os.path.relpath(settings.pending)).as_posix(),
-        secrets=list(dict.fromkeys(secrets)) or ["OPENAI_API_KEY"],
+        keys=list(dict.fromkeys(keys)) or [("OPENAI_API_KEY",)],
         suites=list(suites),
     )
 
