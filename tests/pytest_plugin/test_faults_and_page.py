@@ -55,3 +55,24 @@ def test_a_fault_under_the_command(suite):
 def test_a_unittest_case_shows_the_explanation_beside_its_own_error(suite):
     suite.tests("import unittest\nclass Old(unittest.TestCase):\n    def test_it(self): assert ask_quietly('a')")
     assert "to do:" in suite.run("replay").output.split("_ Old.test_it _")[1].split("= tapecheck =")[0]
+
+
+FALLBACK = """
+    @pytest.mark.tapecheck("both", fault="unauthorized@1")
+    def test_falls_back(): assert ask_quietly("first") or ask("second")
+"""
+
+
+def test_a_call_that_only_a_fault_leads_to_says_how_it_is_recorded(suite):
+    suite.tests(FALLBACK)
+    suite.passes("record")
+    assert "give both tests one cassette" in suite.run("replay").output
+    suite.tests(FALLBACK + '    @pytest.mark.tapecheck("both")\n    def test_second(): ask("second")')
+    suite.passes("record")
+    assert suite.passes("replay").counts == {"passed": 2}
+
+
+def test_a_fault_header_in_record_points_to_the_fixture(suite):
+    suite.tests('def test_header(): ask("a", **{"X-Tapecheck-Fault": "refusal"})')
+    done = suite.run("record")
+    assert done.counts == {"failed": 1} and "tape.fault(" in done.output and "tapecheck: tapecheck:" not in done.output

@@ -43,7 +43,7 @@ class Attempt:
         """Explains the broken calls that no earlier phase has answered for."""
         fresh, self.judged = self.outcomes[self.judged :], len(self.outcomes)
         if problems := list(filter(_is_broken, fresh)):
-            self.explanation = explanation(problems, settings)
+            self.explanation = explanation(problems, settings, has_fault=self.fault is not None)
         return self.explanation
 
 

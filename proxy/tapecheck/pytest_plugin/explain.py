@@ -12,14 +12,26 @@ from tapecheck.model.finding import reaches
 from tapecheck.pytest_plugin.modes import NO_KEY
 from tapecheck.report.terminal import finding_lines
 from tapecheck.report.text import plain
+from tapecheck.server.faults import HEADER
 from tapecheck.server.ledger import Outcome
 
+_ONLY_AFTER_A_FAULT = (
+    "Record runs this test without its fault, so it never sees a call that only the fault leads to, such as a fallback."
+    '\nMake that call in a test with no fault, and give both tests one cassette: @pytest.mark.tapecheck("NAME").'
+)
+_NOT_BY_HEADER = 'In place of the header, use tape.fault("NAME"): record then runs the test without the fault.'
 
-def explanation(outcomes: Iterable[Outcome], settings: Settings) -> str:
+
+def explanation(outcomes: Iterable[Outcome], settings: Settings, *, has_fault: bool) -> str:
     """Its first line is what pytest's short summary shows."""
     findings = dict.fromkeys(f for outcome in outcomes for f in outcome.findings if reaches([f], settings.fail_on))
-    headline = plain(next(iter(findings)).message.partition(" | ")[0], 200)
-    return "\n\n".join([f"tapecheck: {headline}", *("\n".join(finding_lines(finding)) for finding in findings)])
+    headline = plain(next(iter(findings)).message.removeprefix("tapecheck: ").partition(" | ")[0], 200)
+    paragraphs = [f"tapecheck: {headline}", *("\n".join(finding_lines(finding)) for finding in findings)]
+    if has_fault and any(finding.rule == "replay-miss" for finding in findings):
+        paragraphs.append(_ONLY_AFTER_A_FAULT)
+    if any(finding.rule == "request-refused" and HEADER in finding.message for finding in findings):
+        paragraphs.append(_NOT_BY_HEADER)
+    return "\n\n".join(paragraphs)
 
 
 def without_traceback(text: str, raised: BaseException | None, item: pytest.Item) -> BaseException:
