@@ -283,3 +283,51 @@ def test_a_failure_in_a_later_turn_brings_the_old_conversation_back(provider, fa
     with serving("record", provider, timeout=1.5) as proxy:
         agent(proxy)
     assert everything_in() == before
+
+
+@pytest.mark.parametrize("failure", [RATE_LIMIT, EXPIRED, Reply(chat(), delay=3)])
+@pytest.mark.parametrize("prompt", ["b", "b, reworded"])
+def test_replace_drops_nothing_when_a_call_fails_for_a_passing_reason(provider, failure, prompt):
+    record(provider, "a", "b", "c")
+    before = everything_in()
+    provider.answers(chat(), failure)
+    assert record(provider, "a", prompt, replace=True, timeout=1).exit_code == 3
+    assert everything_in() == before
+
+
+@pytest.mark.parametrize(("status", "flags"), [(400, {}), (401, {"record_errors": True})])
+def test_replace_takes_an_error_that_is_meant(provider, status, flags):
+    record(provider, "a")
+    provider.answers(Reply({"error": {"message": "No"}}, status))
+    record(provider, "b", replace=True, **flags)
+    assert texts() == ["error"]
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new"),
+    [
+        ("/v1/models", {"data": [{"id": "m1-2026-05"}]}, {"data": [{"id": "m1-2026-08"}]}),
+        ("/v1/models/m1", {"context_length": 8192}, {"context_length": 128000}),
+        ("/tokenize", {"tokens": [1, 2]}, {"tokens": [7, 8]}),
+        ("/v1/messages/count_tokens", {"input_tokens": 5}, {"input_tokens": 500}),
+        ("/classify", {"label": "a", "p": 0.1}, {"label": "a", "p": 0.9}),
+        ("/v1/old", Reply({}, 307, [("Location", "/v1/a")]), Reply({}, 307, [("Location", "/v1/b")])),
+    ],
+)
+def test_a_count_or_an_id_that_is_the_answer_itself_is_recorded_anew(provider, path, old, new):
+    for answer in (old, new):
+        provider.answers(answer)
+        with serving("record", provider) as proxy:
+            proxy.get(path)
+    assert proxy.report.notes == ["Recordings in cassettes: 1 changed; 1 old removed."]
+
+
+@pytest.mark.parametrize("body", [b"", b"\n \n", b'{"choices": [{"mess', b"<html>Sign in to this network</html>"])
+def test_a_200_that_holds_no_answer_leaves_a_models_answer_in_place(provider, body):
+    record(provider, "a")
+    before = everything_in()
+    provider.answers(Reply(body))
+    assert "Kept the old recordings in c" in record(provider, "a").notes[0]
+    assert everything_in() == before
+    record(provider, "a", record_errors=True)
+    assert everything_in() != before

@@ -13,9 +13,11 @@ from tapecheck.cassette.conversation import Step, children_of, conversations, pa
 from tapecheck.cassette.handles import Translation
 from tapecheck.cassette.match import Key, Matcher
 from tapecheck.cassette.sameness import says_the_same
+from tapecheck.dialects.loose import json_in
 from tapecheck.dialects.view import View
 
 Fate = Literal["added", "replaced", "unchanged", "kept after an error", "kept after a failure"]
+_OF_THE_REQUEST = (400, 404, 405, 409, 410, 413, 415, 422)  # statuses that a test may well be after
 
 
 class Take(Step):
@@ -67,10 +69,11 @@ class Merger:
         protected: set[Step] = set(foreign)
         doomed: set[Step] = set()
         inserted: dict[int, list[Take]] = {}
+        outages = _outages(takes, old, policy) if policy.only_this_run else set()
         for talk in conversations(takes):
             seen = {step for key in {take.key for take in talk} for step in by_key.get(key, ())}
             family = sorted(with_later_turns(seen, children), key=position.__getitem__)
-            kept = _worth_keeping(talk, family, policy)
+            kept = _worth_keeping(talk, family, policy) if outages.isdisjoint(talk) else None
             fate: Fate = "replaced" if family else "added"
             if kept is None:
                 fate = "kept after an error"
@@ -85,7 +88,8 @@ class Merger:
                 inserted.setdefault(position[family[0]] if family else len(old), []).extend(kept)
             fates |= dict.fromkeys(talk if kept is None else kept, fate)
 
-        if policy.only_this_run and policy.may_replace and (inserted or confirmed):
+        is_whole_run = "kept after an error" not in fates.values()  # else the app may have left calls out
+        if policy.only_this_run and policy.may_replace and is_whole_run and (inserted or confirmed):
             doomed.update(step for step in old if step not in protected)
         doomed -= confirmed
         steps: list[Step] = []
@@ -116,15 +120,30 @@ class Merger:
         return None if any(self._is_used_elsewhere(handle, cassette) for handle in translation.handles) else twins
 
 
+def _outages(takes: Sequence[Take], old: Sequence[Step], policy: Policy) -> set[Take]:
+    """Calls that failed for a passing reason, if dropping what the run did not see would cost a good recording."""
+    seen = {take.key for take in takes}
+    if all(step.key in seen or step.view.error for step in old):
+        return set()
+    settled = {take.key for take in takes if not take.view.error} | {step.key for step in old if step.view.error}
+    failed = (take for take in takes if take.view.error and take.key not in settled)
+    return {
+        take
+        for take in failed
+        if take.is_broken or not (policy.record_errors or take.interaction.response.status in _OF_THE_REQUEST)
+    }
+
+
 def _worth_keeping(talk: list[Take], family: list[Step], policy: Policy) -> list[Take] | None:
     """The takes to store, or None if a failure among them would cost a good recording."""
     good = [step for step in family if not step.view.error]
     good_at = {step.key for step in good} | {step.place for step in good}
     failed_before = Counter(step.key for step in family if step.view.error)
-    succeeded = {take.key for take in talk if not take.view.error}
+    hollow = _hollow(talk, good)
+    succeeded = {take.key for take in talk if not take.view.error and take not in hollow}
     kept = []
     for take in talk:
-        is_unwanted = take.is_broken or (take.view.error and not policy.record_errors)
+        is_unwanted = take.is_broken or ((take.view.error or take in hollow) and not policy.record_errors)
         # A follow-up by id has neither the key nor the place of its old self, so any later good step counts.
         threatens = (
             is_unwanted and good and (take.key in good_at or take.place in good_at or _is_new(take, family, talk))
@@ -134,6 +153,19 @@ def _worth_keeping(talk: list[Take], family: list[Step], policy: Policy) -> list
         if not take.is_broken and (not threatens or failed_before[take.key]):
             kept.append(take)
     return kept
+
+
+def _hollow(talk: list[Take], good: list[Step]) -> set[Take]:
+    """Successes in name only, where a model once answered: a blank, half a JSON value, a network's sign-in page."""
+    unreadable = [take for take in talk if take.interaction.response.status == 200 and _is_bare_text(take)]
+    answered = (step for step in good if unreadable and (step.view.answer.text or step.view.answer.tool_calls))
+    places = {step.place for step in answered if not _is_bare_text(step)}
+    return {take for take in unreadable if take.place in places}
+
+
+def _is_bare_text(step: Step) -> bool:
+    body = step.interaction.response.body
+    return body.form in ("empty", "text") and json_in(body.content or "") is None
 
 
 def _is_new(take: Take, family: list[Step], talk: list[Take]) -> bool:
