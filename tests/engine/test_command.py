@@ -164,3 +164,38 @@ def test_the_command_can_read_from_the_terminal():
         assert run.communicate(timeout=60)[0] == b"TYPED\n"
     os.close(keyboard)
     os.close(terminal)
+
+
+SENDS_ITS_ARGUMENT = """import os, sys, urllib.request as r
+try: r.urlopen(r.Request(os.environ['BASE_URL'] + sys.argv[2], headers={'x-api-key': sys.argv[1]}))
+except OSError as error: print(error.read())"""
+
+
+def test_a_key_on_the_command_line_reaches_no_report_or_message(provider):
+    key = "made7up4key9of3no5known1form"
+    Path("app.py").write_text(SENDS_ITS_ARGUMENT)
+    for mode, path, code in [("record", "/a", 0), ("replay", "/a", 0), ("replay", "/b", 1), ("verify", "/b", 3)]:
+        options = ["--upstream", provider.url, "--report", "r.json"]
+        result = cli(mode, *options, "--", sys.executable, "app.py", key, path)
+        assert result.returncode == code
+        assert key not in result.stdout + result.stderr + Path("r.json").read_text()
+
+
+def test_the_offered_record_command_keeps_the_upstream_and_the_config(provider):
+    Path("other.toml").write_text("")
+    result = cli("verify", "--upstream", provider.url, "--config", "other.toml", *PYTHON, SWALLOWS_ERRORS)
+    assert f"tapecheck record --missing --config other.toml --upstream {provider.url} -- " in result.stderr
+
+
+def test_a_report_never_overwrites_a_cassette(provider):
+    with serving("record", provider) as proxy:
+        proxy.send(cassette="a")
+    result = cli("replay", "--report", "cassettes/a.json", *PYTHON, "pass")
+    assert (result.returncode, stored("a")[0]["response"]["status"]) == (2, 200)
+    assert "would overwrite" in result.stderr
+
+
+def test_the_verdict_and_the_report_outlive_whoever_reads_the_output():
+    process = subprocess.Popen([*TAPECHECK, "replay", "--report", "r.json", *PYTHON, "pass"], stderr=subprocess.PIPE)
+    process.stderr.close()
+    assert (process.wait(60), Path("r.json").exists()) == (3, True)

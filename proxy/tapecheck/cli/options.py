@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from tapecheck.errors import ConfigError
+
 if TYPE_CHECKING:
     from tapecheck.config.settings import Settings
 
@@ -75,4 +77,12 @@ def settings_from(flags: dict[str, Any]) -> Settings:
     settings = load_settings(flags.get("config"), {key: value for key, value in flags.items() if key != "config"})
     for path in settings.report:
         check_suffix(path)
+        if _is_taken_for_a_cassette(path, settings.cassettes):
+            raise ConfigError(f"the report {path} would overwrite a file in the cassette folder; give another path")
     return settings
+
+
+def _is_taken_for_a_cassette(path: Path, folder: Path) -> bool:
+    if path.suffix != ".json" or not path.is_file() or not path.resolve().is_relative_to(folder.resolve()):
+        return False
+    return not any(part.startswith(".") for part in path.resolve().relative_to(folder.resolve()).parts)

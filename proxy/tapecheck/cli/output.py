@@ -20,7 +20,10 @@ def wants_color(stream: TextIO) -> bool:
 
 
 def say(text: str) -> None:
-    click.echo(text, err=True)
+    try:
+        click.echo(text, err=True)
+    except OSError:  # nobody reads on, as after `| head`; the reports and the exit code still count
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
 def conclude(report: Report, paths: Iterable[Path], error: TapecheckError | None = None) -> NoReturn:

@@ -29,8 +29,17 @@ def serve(mode: str, settings: Settings, command: Sequence[str]) -> NoReturn:
 
     if not command and click.get_current_context().meta.get("ends with dashes"):
         raise ConfigError("no command follows `--`; give one, or leave `--` out to run as a server")
-    report, error = asyncio.run(drive(mode, settings, command, say, _show))
+    report, error = asyncio.run(drive(mode, settings, command, say, _show, shared_flags=_shared_flags()))
     conclude(report, settings.report, error)
+
+
+def _shared_flags() -> list[str]:
+    """Without these, the record command that a message offers would go to another upstream or redact less."""
+    given, words = click.get_current_context().params, []
+    for name in ("config", "upstream", "base_url_env", "key_env", "ca_bundle"):
+        for value in filter(None, given[name] if name == "upstream" else [given[name]]):
+            words += [f"--{name.replace('_', '-')}", str(value)]
+    return words
 
 
 def _import_aiohttp_without_certificates() -> None:

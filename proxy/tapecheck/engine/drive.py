@@ -8,6 +8,7 @@ import re
 import shlex
 import signal
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tapecheck.config.settings import Settings
@@ -50,18 +51,19 @@ async def drive(
     say: Callable[[str], None],
     on_news: Callable[[Outcome], None] | None = None,
     environment: Mapping[str, str] = os.environ,
+    shared_flags: Sequence[str] = (),
 ) -> tuple[Report, TapecheckError | None]:
-    """The report, and the error that came up after the start, if one did."""
+    """The report, and the error that came up after the start, if one did. Record would need `shared_flags` too."""
     context = Context(settings, environment)
-    shown = [context.redactor.text(word) for word in command]
-    context.record_command = _record_command(settings, shown)
+    flags, shown = ([context.redactor.text(word) for word in words] for words in (shared_flags, command))
+    context.record_command = _record_command(settings, flags, shown)
     run = Run(mode_for(mode, context, around_command=bool(command)))
     if command:
         find_program(command, environment)
         await run.start(settings.port or 0)
         code, was_interrupted = await _around(run, command)
-        update = {"command": shown, "command_exit_code": code, "partial": was_interrupted}
-        return run.report().model_copy(update=update), run.error
+        update = {"command_exit_code": code, "partial": was_interrupted}
+        return _report_naming(shown, run).model_copy(update=update), run.error
 
     context.ledger.on_news = on_news
     ended = run.has_failed
@@ -95,6 +97,16 @@ async def _around(run: Run, command: Sequence[str]) -> tuple[int, bool]:
     return code, bool(interruptions)
 
 
+def _report_naming(command: Sequence[str], run: Run) -> Report:
+    """A key on the command line is known for one only once a request has carried it, so this redacts again."""
+    report, text = run.report(), run.context.redactor.text
+    if isinstance(run.mode, Replay) and (run.context.settings.report or report.verdict != "ok"):
+        run.proxy.journal.listing()  # replay answers most calls unread, so it has yet to learn their keys
+    for entry in report.interactions:
+        entry.findings = [replace(found, advice=found.advice and text(found.advice)) for found in entry.findings]
+    return report.model_copy(update={"command": [*map(text, command)]})
+
+
 def _banner(run: Run) -> str:
     mode = run.mode
     routes = mode.upstream.routes.by_name if isinstance(mode, Forwarding) else {}
@@ -107,8 +119,8 @@ def _banner(run: Run) -> str:
     return run.context.redactor.text("\n".join(lines))
 
 
-def _record_command(settings: Settings, command: Sequence[str]) -> str:
-    words = ["tapecheck", "record", "--missing"]
+def _record_command(settings: Settings, flags: Sequence[str], command: Sequence[str]) -> str:
+    words = ["tapecheck", "record", "--missing", *flags]
     words += ["--cassettes", str(settings.cassettes)] if settings.cassettes != Path("cassettes") else []
     words += ["--name", settings.name] if settings.name else []
     line = shlex.join([*words, "--", *command] if command else words)

@@ -17,7 +17,7 @@ def no_recording(context: Context, library: Library[T], request: Request, key: K
         library.rescan()
     near = closest(key, own or library.first_recordings())
     parts = [f"no recording for {request.method} {request.path}" + (f" in cassette {named}" if named else "")]
-    advice = f"record it with: {context.record_command}"
+    advice = f"record it with: {context.redactor.text(context.record_command)}"
     if named and not own:
         parts.append(
             f"{context.store.path(named)} " + ("is empty" if context.store.exists(named) else "does not exist")
@@ -41,7 +41,7 @@ def no_recording(context: Context, library: Library[T], request: Request, key: K
 def used_up(context: Context, request: Request, cassette: str, count: int) -> Finding:
     recordings = {1: "its one recording was", 2: "both recordings were"}.get(count, f"all {count} recordings were")
     message = f"{request.method} {request.path} matched in {cassette}, but {recordings} used up (--strict)"
-    command = context.record_command.replace(" --missing", "")
+    command = context.redactor.text(context.record_command).replace(" --missing", "")
     return _miss("$.request", [message], f"if the app is right to ask again, record it with: {command}")
 
 
