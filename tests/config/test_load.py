@@ -70,3 +70,12 @@ def test_the_proxy_is_never_its_own_upstream():
         Routes(["http://localhost:8273"], {}, 8273)
     routes = Routes([], {"OPENAI_BASE_URL": "http://127.0.0.1:8273/openai"}, 8273)
     assert routes.by_name["openai"].base == "https://api.openai.com/v1"
+
+
+def test_the_port_variable_that_kubernetes_sets_is_passed_over():
+    assert load_settings(environment={"TAPECHECK_PORT": "tcp://127.0.0.1:8273"}).port is None
+
+
+def test_a_tilde_in_a_config_file_is_the_home_folder():
+    Path("tapecheck.toml").write_text('ca_bundle = "~/ca.pem"')
+    assert load_settings().ca_bundle == Path.home() / "ca.pem"

@@ -35,6 +35,8 @@ def load_settings(
     for key in Settings.model_fields:
         variable = f"TAPECHECK_{key.upper()}"
         if key not in _TABLES and (text := environment.get(variable, "").strip()):
+            if key == "port" and text.startswith("tcp://"):
+                continue  # Kubernetes sets this in every pod once a service is named tapecheck
             values[key], sources[key] = re.split(r"\s*[,\n]\s*", text) if key in _LISTS else text, variable
     for key, value in (overrides or {}).items():
         if value is not None and value != ():
@@ -50,4 +52,4 @@ def _beside(folder: Path, value: Any) -> Any:
     """A path in a config file counts from that file."""
     if isinstance(value, list):
         return [_beside(folder, item) for item in value]
-    return folder / value if isinstance(value, str) else value
+    return folder / os.path.expanduser(value) if isinstance(value, str) else value

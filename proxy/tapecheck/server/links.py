@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from urllib.parse import urljoin
-
 from multidict import CIMultiDict
 
 from tapecheck.cassette.handles import LINK_HEADERS
@@ -16,7 +14,8 @@ def localise(headers: CIMultiDict[str], route: Route) -> None:
     for name in LINK_HEADERS:
         link = headers.get(name, "")
         if link.startswith(("/", "http://", "https://")):
-            url = urljoin(route.origin, link)
+            start = "" if link[0] != "/" else f"{route.url.scheme}:" if link.startswith("//") else route.origin
+            url = start + link
             rest = url.removeprefix(route.base)
             is_below = rest != url and rest[:1] in ("", "/", "?")
             headers[name] = (route.prefix + rest or "/") if is_below else url

@@ -100,6 +100,8 @@ class Upstream:
             return f"the certificate of {route.origin} was refused ({cause}); for a private CA use --ca-bundle"
         if isinstance(error, aiohttp.ClientHttpProxyError):
             return f"the proxy in HTTPS_PROXY answered {error.status} when asked for {route.origin}"
+        if isinstance(error, aiohttp.InvalidURL) and self._proxy_for(route):
+            return f"cannot connect to {route.origin}: {route.url.scheme.upper()}_PROXY does not hold a valid URL"
         if isinstance(error, aiohttp.ClientConnectorError):
             way = " through the proxy that the environment names" if self._proxy_for(route) else ""
             number = error.os_error.errno
