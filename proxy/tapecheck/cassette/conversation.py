@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 from tapecheck.cassette import handles
@@ -12,6 +11,7 @@ from tapecheck.cassette.redact.prompts import digest
 from tapecheck.dialects.base import ToolCall
 from tapecheck.dialects.view import View
 from tapecheck.model.interaction import Interaction
+from tapecheck.model.lazy import lazy
 
 
 class Place(NamedTuple):
@@ -33,33 +33,33 @@ class Step:
     def interaction(self) -> Interaction:
         return self.view.interaction
 
-    @cached_property
+    @lazy
     def key(self) -> Key:
         return self._matcher.key(self.interaction.request)
 
-    @cached_property
+    @lazy
     def opening(self) -> Key:
         return self._matcher.opening_key(self.interaction.request) if self._model_turns else self.key
 
-    @cached_property
+    @lazy
     def place(self) -> Place:
         return self._place_before(len(self.view.turns))
 
-    @cached_property
+    @lazy
     def handed_out(self) -> frozenset[str]:
         return frozenset() if self.view.error else handles.handed_out(self.view)
 
-    @cached_property
+    @lazy
     def mentioned(self) -> frozenset[str]:
         return handles.mentioned(self.interaction.request, self.view.request)
 
-    @cached_property
+    @lazy
     def answer_marks(self) -> list[Hashable]:
         """How a later request that carries this answer can be known. The surest ways come first."""
         text, calls = self.view.answer.text or "", self.view.answer.tool_calls
         return self._marks(len(self.view.turns), calls, text, text.strip())
 
-    @cached_property
+    @lazy
     def history_marks(self) -> list[Hashable]:
         """The same for the last answer that this request carries."""
         if not self._model_turns:
@@ -67,7 +67,7 @@ class Step:
         last = self.view.turns[self._model_turns[-1]]
         return self._marks(self._model_turns[-1], last.tool_calls, last.text)
 
-    @cached_property
+    @lazy
     def _model_turns(self) -> list[int]:
         return [number for number, turn in enumerate(self.view.turns) if turn.role == "assistant"]
 
@@ -84,7 +84,7 @@ class Step:
         place = self.place if end == len(self.view.turns) else self._place_before(end)
         # A later turn may change the settings, such as `tool_choice`, and then has another opening.
         loosely = self.interaction.request.path, self.view.asked_model, place.depth, self._said(0, end)
-        answers = dict.fromkeys(map(digest, [call.id or call.name or "" for call in calls] or texts))
+        answers = dict.fromkeys(map(digest, [call.id or call.name or "" for call in calls] or dict.fromkeys(texts)))
         return [(where, answer) for where in (place, loosely) for answer in answers]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from urllib.parse import quote, unquote
 
 from tapecheck.cassette.redact import REDACTED, places
@@ -21,23 +22,34 @@ _RESOURCE_KEY = re.compile(
 # These point into the conversation that the request itself carries, or at nothing that was handed out.
 _NO_RESOURCE = frozenset({"call_id", "tool_call_id", "tool_use_id", "toolUseId", "custom_id", "model_id", "modelId"})
 _MODELS_OWN = frozenset({"tool_calls", "functionCall", "toolUse", "input", "args", "arguments", "tools", "metadata"})
+_NOT_HANDED_OUT = _NO_RESOURCE | _MODELS_OWN
+_NOT_MENTIONS = _NO_RESOURCE | {"tools"}
 _CATALOGUE = re.compile(r"/(models|tags)(/[^/:]+)?/?$")
+_ITEMS = (str, dict)  # the items of an array in which handles are looked for
+_MOST_ITEMS = 10_000  # of one array are paired; a longer listing would hold up other calls
 _TO_URL_SAFE = str.maketrans("+/", "-_")
 
 
 def handed_out(view: View) -> frozenset[str]:
     """The ids of the things that this call made or found: a file, a batch, a stored response."""
     links = [header(view.interaction.response.headers, name) for name in LINK_HEADERS]
-    values = [*_resources(view.response, "", skip=_MODELS_OWN), *filter(None, links)]
+    values = [*_resources(view.response, skip=_NOT_HANDED_OUT), *filter(None, links)]
     return _ids_among(values) - mentioned(view.interaction.request, view.request) - {view.answer.model}
 
 
 def mentioned(request: Request, body: Json) -> frozenset[str]:
     """Everything in a request that could be such an id."""
-    return _ids_among([unquote(request.target), *_resources(body, "", skip=frozenset({"tools"}))])
+    return _ids_in_target(request.target) | _ids_among(_resources(body, skip=_NOT_MENTIONS))
+
+
+@lru_cache(maxsize=256)
+def _ids_in_target(target: str) -> frozenset[str]:
+    return _ids_among([unquote(target)])
 
 
 def _ids_among(values: list[str]) -> frozenset[str]:
+    if not values:
+        return frozenset()
     pieces = (piece for value in values for piece in _URL_PIECE.findall(value))
     return frozenset(filter(_could_be_an_id, pieces))
 
@@ -48,22 +60,29 @@ def _could_be_an_id(piece: str) -> bool:
     return bool(re.search(r"\d|^[a-z]+[_-][A-Za-z]+$", piece))
 
 
-def _resources(value: Json, key: str, skip: frozenset[str]) -> Iterator[str]:
-    if isinstance(value, dict):
-        if value.get("type") not in ("tool_use", "function"):
-            for name, child in value.items():
-                if name not in skip and name not in _NO_RESOURCE and isinstance(child, str | dict | list):
-                    yield from _resources(child, name, skip)
-    elif isinstance(value, list):
-        for child in value:
-            if isinstance(child, str | dict):
-                yield from _resources(child, key, skip)
-    elif isinstance(value, str) and len(value) <= 512 and _names_a_resource(key, value):
-        yield value
+def _resources(body: Json, skip: frozenset[str]) -> list[str]:
+    found: list[str] = []
+    waiting = [("", body)]
+    while waiting:
+        key, value = waiting.pop()
+        if isinstance(value, str):
+            if len(value) <= 512 and _names_a_resource(key, value):
+                found.append(value)
+        elif isinstance(value, dict):
+            if value.get("type") not in ("tool_use", "function"):
+                waiting += [member for member in value.items() if member[0] not in skip]
+        elif isinstance(value, list):
+            waiting += [(key, item) for item in value if isinstance(item, _ITEMS)]
+    return found
 
 
 def _names_a_resource(key: str, value: str) -> bool:
-    return places.is_id(key) or bool(_RESOURCE_KEY.search(key) and (key != "name" or "/" in value))
+    return _is_resource_key(key) and (key != "name" or "/" in value)
+
+
+@lru_cache(maxsize=4096)
+def _is_resource_key(key: str) -> bool:
+    return places.is_id(key) or bool(_RESOURCE_KEY.search(key))
 
 
 def is_handle(key: str, value: str) -> bool:
@@ -71,8 +90,11 @@ def is_handle(key: str, value: str) -> bool:
 
 
 def calls_the_same_tools(one: View, other: View) -> bool:
-    first, second = (sorted(call.name or "" for call in view.answer.tool_calls) for view in (one, other))
-    return first == second
+    return _tools_called(one) == _tools_called(other)
+
+
+def _tools_called(view: View) -> list[str]:
+    return sorted([call.name or "" for call in view.answer.tool_calls])
 
 
 def with_strings(body: Body, change: Callable[[str, str], str]) -> Body:
@@ -106,7 +128,10 @@ class Translation:
             was = {key: value for key, value in was.items() if isinstance(value, str)}  # no item has a counterpart
         pairs = list(_pairs(was, now, ""))
         for name in LINK_HEADERS:
-            old, new = (header(view.interaction.response.headers, name) for view in (source, target))
+            old, new = (
+                header(source.interaction.response.headers, name),
+                header(target.interaction.response.headers, name),
+            )
             pairs.append((name, old, new))
         lasting = {old for _, old, _ in pairs} & {new for _, _, new in pairs}  # a listing may come in another order
         for key, old, new in pairs:
@@ -119,10 +144,24 @@ class Translation:
                 self.handles |= {old.translate(_TO_URL_SAFE): new.translate(_TO_URL_SAFE), old: new}
 
     def request(self, request: Request) -> Request:
-        if not self.handles:
+        """The request itself, if it has none of the handles."""
+        if not self.handles or not self._may_change(request):
             return request
         path, query = (_URL_PIECE.sub(self._url_piece, text) for text in (request.path, request.query))
         return replace(request, path=path, query=query, body=with_strings(request.body, self._string))
+
+    def _may_change(self, request: Request) -> bool:
+        if request.body.form == "multipart":
+            return True
+        waiting = [request.body.content, *map(unquote, _URL_PIECE.findall(request.target))]
+        while waiting:
+            value = waiting.pop()
+            if isinstance(value, str):
+                if value in self.handles:
+                    return True
+            elif isinstance(value, (dict, list)):
+                waiting += value.values() if isinstance(value, dict) else value
+        return False
 
     def _url_piece(self, match: re.Match[str]) -> str:
         other = self.handles.get(unquote(match[0]))
@@ -147,15 +186,18 @@ def _pairs(source: Json, target: Json, key: str) -> Iterator[tuple[str, str, str
     """The handles that stand at the same place in two answers, each with its key."""
     if isinstance(source, dict) and isinstance(target, dict):
         for name, child in source.items():
-            if name not in ("input", "args", "arguments") and isinstance(child, str | dict | list):
+            may_hold_one = is_handle(name, child) if isinstance(child, str) else isinstance(child, (dict, list))
+            if may_hold_one and name not in ("input", "args", "arguments"):
                 yield from _pairs(child, target.get(name), name)
     elif isinstance(source, list) and isinstance(target, list):
+        if set(map(type, target)).isdisjoint(_ITEMS):  # such as an embedding
+            return
         # By kind, since one answer may open with reasoning or text that the other lacks.
         waiting: dict[tuple[str, str], list[Json]] = {}
-        for item in reversed(target):
-            if isinstance(item, str | dict):
+        for item in reversed(target[:_MOST_ITEMS]):
+            if isinstance(item, _ITEMS):
                 waiting.setdefault(_kind(item), []).append(item)
-        for item in source if waiting else ():
+        for item in source[:_MOST_ITEMS]:
             if partners := waiting.get(_kind(item)):
                 yield from _pairs(item, partners.pop(), key)
     elif isinstance(source, str) and isinstance(target, str) and source and is_handle(key, source):

@@ -14,7 +14,6 @@ import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Literal
 
@@ -25,8 +24,10 @@ from tapecheck.cassette.cassette import Cassette
 from tapecheck.cassette.reading import read_cassette
 from tapecheck.cassette.schema import VERSION
 from tapecheck.cassette.writing import Files, file_name, fingerprint, stored_interaction
+from tapecheck.dialects.view import View
 from tapecheck.errors import BodyError, CassetteError
 from tapecheck.model.interaction import Interaction
+from tapecheck.model.lazy import lazy
 from tapecheck.model.paths import path_of
 from tapecheck.wire.exact_json import DEEPEST, dumps, loads
 
@@ -43,7 +44,7 @@ class Edition:
 
     cassette: Cassette
 
-    @cached_property
+    @lazy
     def digest(self) -> str:
         """Of the calls alone, so another checkout's line endings are no change, and neither is a renewed age."""
         return hashlib.sha256(b"".join(map(fingerprint, self.cassette.interactions))).hexdigest()[:32]
@@ -99,13 +100,13 @@ class PendingWriter:
                 if _RUN_FOLDER.fullmatch(other.name) and other.exists() and not self._spares(other):
                     shutil.rmtree(other)
 
-    def add(self, pairing: Pairing, call: Interaction) -> None:
+    def add(self, pairing: Pairing, call: View) -> None:
         file = self._file or self._begin()
-        bodies: Files = {}
-        line = dumps(pairing.model_dump(exclude_none=True) | {"call": stored_interaction(call, bodies)})
+        text, bodies = call.derived_or_fresh(written)
         for name, content in bodies.items():
             (self._own / name).write_bytes(content)
-        file.writelines([line.replace(b"\n", b""), b"\n"])  # a stream comes laid out with one event a line
+        members = dumps({name: value for name, value in vars(pairing).items() if value is not None})
+        file.writelines([members[:-1], b',"call":', text, b"}\n"])
         file.flush()  # a run that is killed has still paid for it
 
     def close(self) -> None:
@@ -128,6 +129,12 @@ class PendingWriter:
             return True
         except (OSError, ValueError):
             return False
+
+
+def written(call: View) -> tuple[bytes, Files]:
+    """The call as it stands in its line, and the bodies that lie beside it."""
+    bodies: Files = {}
+    return dumps(stored_interaction(call.interaction, bodies)), bodies
 
 
 def _lock_of(run: Path) -> BaseFileLock:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from tapecheck.cassette.conversation import Step, parents_of
+from tapecheck.cassette.conversation import Step, groups_of, parents_of
 from tapecheck.cassette.pairing import Tape
 
 _WORD = re.compile(r"\w+")
@@ -29,16 +29,10 @@ class Thread:
 def threads_of(recordings: Sequence[Tape]) -> list[Thread]:
     """Joins the recordings that build on each other, in any cassette, or that repeat a request within one."""
     parents = _parents(recordings)
-    group_of = {recording: [recording] for recording in recordings}
     first_with_key: dict[tuple[str, bytes], Tape] = {}
-    for recording in recordings:
-        repeated = first_with_key.setdefault((recording.cassette, recording.key), recording)
-        for relative in (*parents[recording], repeated):
-            small, large = sorted((group_of[recording], group_of[relative]), key=len)
-            if small is not large:
-                large += small
-                group_of |= dict.fromkeys(small, large)
-    groups = {id(group): group for group in group_of.values()}.values()
+    groups = groups_of(
+        {one: [*parents[one], first_with_key.setdefault((one.cassette, one.key), one)] for one in recordings}
+    )
     return [Thread(_in_order(group, parents), {one: parents[one] for one in group}) for group in groups]
 
 

@@ -9,7 +9,7 @@ from tapecheck.contract import typed_answers
 from tapecheck.contract.rules import Failure
 from tapecheck.contract.schemas import schema_or_none
 from tapecheck.contract.values import NOTHING, Miss, is_redacted, listed, quoted
-from tapecheck.dialects.base import Demands
+from tapecheck.dialects.base import NO_DEMANDS, Demands
 from tapecheck.dialects.view import View
 from tapecheck.errors import LimitError
 from tapecheck.model.finding import Finding
@@ -23,7 +23,6 @@ _ADVICE = {
     "typed-answer": "Compare the answers with the questions, and check the code that reads them.",
     "unknown-question-type": "Correct the question's type.",
 }
-_NO_DEMANDS = Demands()
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,8 +55,8 @@ def breaches(view: View) -> list[Breach]:
         if _is_whole(view):
             found += [Breach(failure, True) for failure in typed_answers.failures(view.request, view.response)]
         return found
-    demands = view.dialect.demands(view.request)
-    if demands == _NO_DEMANDS or not _is_whole(view):
+    demands = view.demands
+    if demands == NO_DEMANDS or not _is_whole(view):
         return []
     answer = view.answer
     if answer.finish is None and not answer.text and not answer.tool_calls:
@@ -69,9 +68,8 @@ def _is_whole(view: View) -> bool:
     """No guarantee covers an error, or an answer that was cut short, refused or paused."""
     if view.interaction.response.status >= 300 or view.error is not None:
         return False
-    body = view.interaction.response.body
-    if view.answer.finish is None and body.is_stream:
-        return any(map(view.dialect.closes, body.events))
+    if view.interaction.response.body.is_stream and not view.has_ended:
+        return False
     return view.answer.finish in (None, "stop", "tool_calls")
 
 

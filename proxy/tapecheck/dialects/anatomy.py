@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 _LONGEST = 200
 
@@ -19,15 +20,16 @@ class Names:
     text: str = ""
 
     def __contains__(self, place: str) -> bool:
-        return self._pattern.search(place[-_LONGEST:]) is not None
+        return self._has(place[-_LONGEST:])
 
     def __add__(self, more: str) -> Names:
         return Names(f"{self.text} {more}")
 
     @cached_property
-    def _pattern(self) -> re.Pattern[str]:
+    def _has(self) -> Callable[[str], bool]:
         each = (re.escape(name).replace(r"\*\*", ".*").replace(r"\*", "[^.]*") for name in self.text.split())
-        return re.compile(rf"(?:^|\.)(?:{'|'.join(each) or '(?!)'})\Z")
+        pattern = re.compile(rf"(?:^|\.)(?:{'|'.join(each) or '(?!)'})\Z")
+        return lru_cache(maxsize=1024)(lambda place: pattern.search(place) is not None)
 
 
 NONE = Names()

@@ -68,6 +68,9 @@ class Demands:
     choice_guaranteed: bool = False
 
 
+NO_DEMANDS = Demands()
+
+
 class Dialect:
     """No method may raise on a body of an unexpected shape: changed shapes are what tapecheck is for."""
 
@@ -93,7 +96,7 @@ class Dialect:
         return request
 
     def demands(self, request: Json) -> Demands:
-        return Demands()
+        return NO_DEMANDS
 
     def assemble(self, events: Sequence[Event]) -> Json:
         """The response that a stream stands for."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tapecheck.dialects.anatomy import OPTIONAL, Anatomy, Names
-from tapecheck.dialects.base import Answer, Demands, Dialect, Finish, OfferedTool, ToolCall, Turn, finish_of
+from tapecheck.dialects.base import NO_DEMANDS, Answer, Demands, Dialect, Finish, OfferedTool, ToolCall, Turn, finish_of
 from tapecheck.dialects.conversation import cut, merged, result_text, spoken, with_sorted_results
 from tapecheck.dialects.failure import reason_in
 from tapecheck.dialects.joining import add, joined
@@ -34,6 +34,7 @@ _FINISHES: dict[str, Finish] = {
     "model_length": "length",
     "content_filter": "refusal",
 }
+_DEMANDING = frozenset({"response_format", "tools", "functions", "tool_choice", "function_call"})
 _TEXTS = {"content", "text", "refusal", "reasoning", "reasoning_content", "arguments", "input", "data", "transcript"}
 
 
@@ -77,6 +78,8 @@ class Chat(Dialect):
         return with_sorted_results(request, "messages", _answered_call)
 
     def demands(self, request: Json) -> Demands:
+        if _DEMANDING.isdisjoint(object_at(request)):
+            return NO_DEMANDS
         wanted = object_at(request, "response_format")
         schema = at(wanted, "json_schema", "schema") or wanted.get("schema")
         offered = objects_at(request, "tools") + [{"function": tool} for tool in objects_at(request, "functions")]

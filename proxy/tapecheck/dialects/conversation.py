@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from itertools import groupby, takewhile
+from operator import attrgetter
 
 from tapecheck.dialects.base import Turn
 from tapecheck.dialects.loose import at, text_of
@@ -13,9 +14,9 @@ from tapecheck.wire.exact_json import Json, to_text
 def merged(turns: Iterable[Turn]) -> list[Turn]:
     """Makes one turn of the model's neighbouring ones."""
     result: list[Turn] = []
-    for by_model, group in groupby(turns, lambda turn: turn.role == "assistant"):
+    for role, group in groupby(turns, attrgetter("role")):
         run = list(group)
-        if by_model and len(run) > 1:
+        if role == "assistant" and len(run) > 1:
             calls = tuple(call for turn in run for call in turn.tool_calls)
             run = [Turn("assistant", "".join(turn.text for turn in run), calls)]
         result += run
@@ -56,6 +57,8 @@ def with_sorted_results(owner: Json, key: str, call_of: Callable[[Json], str | N
     if not isinstance(items, list) or len(items) < 2:
         return owner
     calls = [call_of(item) for item in items]
+    if not any(calls):
+        return owner
     order: list[int] = []
     for _, run in groupby(range(len(items)), lambda place: calls[place] is None):
         order += sorted(run, key=lambda place: calls[place] or "")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tapecheck.dialects.loose import at, object_at, string_at
+from tapecheck.dialects.loose import object_at, string_at
 from tapecheck.wire.event import Event
 from tapecheck.wire.exact_json import Json, to_text
 
@@ -19,13 +19,15 @@ def reason_in(body: Json) -> str:
 
 def is_error(body: Json) -> bool:
     """Whether a body or an event's payload says that it is an error, whatever the status."""
-    error = at(body, "error")
+    if not isinstance(body, dict):
+        return False
+    error = body.get("error")
     if isinstance(error, dict):
         return any(error.get(key) for key in ("message", *_CODES))
     return (
         (isinstance(error, str) and bool(error))
-        or "error" in (at(body, "type"), at(body, "object"), at(body, "event_type"))
-        or (at(body, "success") is False and bool(at(body, "errors")))
+        or "error" in (body.get("type"), body.get("object"), body.get("event_type"))
+        or (body.get("success") is False and bool(body.get("errors")))
     )
 
 

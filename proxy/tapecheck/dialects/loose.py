@@ -6,6 +6,7 @@ from tapecheck.errors import LimitError
 from tapecheck.wire.exact_json import Json, parse_or_none
 
 Object = dict[str, Json]
+TAG_KEYS = ("event_type", "type")
 
 
 def at(value: Json, *keys: str) -> Json:
@@ -41,7 +42,7 @@ def count_at(value: Json, *keys: str) -> int:
 def tag_of(value: Json) -> tuple[str, str] | tuple[None, None]:
     """The member that says what kind of object this is, and its value."""
     if isinstance(value, dict):
-        for key in ("event_type", "type"):
+        for key in TAG_KEYS:
             if isinstance(tag := value.get(key), str) and tag:
                 return key, tag
     return None, None

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from collections.abc import Callable
 from string import ascii_letters
+from typing import Any, TypeVar
 
 from tapecheck.dialects import dialect_of
-from tapecheck.dialects.base import Answer, Turn
+from tapecheck.dialects.base import Answer, Demands, Turn
 from tapecheck.dialects.failure import is_error_frame, reason_in
 from tapecheck.dialects.loose import json_in
 from tapecheck.model.interaction import Interaction
+from tapecheck.model.lazy import lazy
 from tapecheck.wire.exact_json import Json
+
+T = TypeVar("T")
 
 
 class View:
@@ -20,25 +24,49 @@ class View:
         self.interaction = interaction
         self.request: Json = interaction.request.body.value
         self.dialect = dialect_of(interaction.request.path, self.request)
+        self._derived: dict[Callable[[View], Any], Any] = {}
 
-    @cached_property
+    def derived(self, work_out: Callable[[View], T]) -> T:
+        """`work_out(self)`, kept like the view's own parts."""
+        if work_out not in self._derived:
+            self._derived[work_out] = work_out(self)
+        result: T = self._derived[work_out]
+        return result
+
+    def derived_or_fresh(self, work_out: Callable[[View], T]) -> T:
+        """The same, but it keeps nothing new: for what is too large to keep for every recording."""
+        return self.derived(work_out) if work_out in self._derived else work_out(self)
+
+    def forget_derived(self) -> None:
+        self._derived.clear()
+
+    @lazy
     def response(self) -> Json:
         body = self.interaction.response.body
         return self.dialect.assemble(body.events) if body.is_stream else body.value
 
-    @cached_property
+    @lazy
     def answer(self) -> Answer:
         return self.dialect.answer(self.response)
 
-    @cached_property
+    @lazy
     def turns(self) -> list[Turn]:
         return self.dialect.turns(self.request)
 
-    @cached_property
+    @lazy
     def asked_model(self) -> str | None:
         return self.dialect.asked_model(self.interaction.request.path, self.request)
 
-    @cached_property
+    @lazy
+    def demands(self) -> Demands:
+        return self.dialect.demands(self.request)
+
+    @lazy
+    def has_ended(self) -> bool:
+        """Whether the answer has a finish reason, or a stream's closing event."""
+        return self.answer.finish is not None or any(map(self.dialect.closes, self.interaction.response.body.events))
+
+    @lazy
     def error(self) -> str | None:
         """The provider's reason, if the answer is an error: by its status, or inside a 200."""
         status, body = self.interaction.response.status, self.interaction.response.body
@@ -52,7 +80,7 @@ class View:
                 return failure
         return self.dialect.error_in(body.content) if body.form == "json" else None
 
-    @cached_property
+    @lazy
     def output(self) -> Json:
         """The JSON that the answer's text holds, bare or in a Markdown fence."""
         text = self.answer.text or ""
@@ -63,7 +91,7 @@ class View:
         whole = text.partition("```")[2].rpartition("```")[0]  # the JSON's own strings may hold fences
         return next((value for value in fenced if value is not None), json_in(whole.lstrip(ascii_letters)))
 
-    @cached_property
+    @lazy
     def document(self) -> dict[str, Json]:
         """What `$` stands for. A part that the call does not have is absent, so that a path to it selects nothing."""
         body, answer = self.interaction.response.body, self.answer

@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
+from aiohttp import web
+
 from tapecheck.cassette.cassette import Cassette
 from tapecheck.cassette.conversation import Step
 from tapecheck.cassette.library import Library
+from tapecheck.cassette.names import is_of_an_eval
 from tapecheck.cassette.naming import name_for
 from tapecheck.cassette.pairing import Pairer, Recorded, Tape
-from tapecheck.cassette.pending import Edition, Pairing, PendingWriter
+from tapecheck.cassette.pending import Edition, Pairing, PendingWriter, written
 from tapecheck.contract import drift
 from tapecheck.dialects.view import View
 from tapecheck.model.finding import Finding
 from tapecheck.model.interaction import Interaction
 from tapecheck.model.report import CallVerdict, Unused
 from tapecheck.server.context import Context
-from tapecheck.server.forwarding import Forwarding
+from tapecheck.server.forwarding import IN_A_THREAD_FROM, Forwarding
 from tapecheck.server.ledger import could_not_check
 from tapecheck.server.mode import Call
+from tapecheck.server.peers import Peers
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,12 +56,21 @@ class Verify(Forwarding):
             group=context.environment.get("PYTEST_XDIST_TESTRUNUID"),
         )
         self._edition: Edition | None = None
-        self._peers: dict[tuple[str, str | None], list[View]] = {}
-        self._evidence: dict[tuple[str, str | None], drift.Evidence] = {}
-        self._peers_generation = -1
+        self._peers = Peers(self.library)
+        self._is_loaded = asyncio.Event()
 
     def load(self) -> Iterator[None]:
-        return self.library.load()
+        """Also works out all that calls need from the recordings, in steps too short to hold up the loop."""
+        try:
+            if not self._is_loaded.is_set():
+                yield from self.library.load()
+                for recording in self.library.recordings():
+                    _read_ahead(recording.prepared)
+                    yield
+                yield from self._peers.gather()
+                yield from self.pairer.index()
+        finally:
+            self._is_loaded.set()
 
     async def start(self, port: int) -> None:
         await super().start(port)
@@ -64,11 +78,15 @@ class Verify(Forwarding):
             if self._pending:
                 self._pending.clear_older()
 
+    async def handle(self, call: Call) -> web.StreamResponse:
+        await self._is_loaded.wait()  # judging the call would read the rest of the folder in one go
+        return await super().handle(call)
+
     def rewind(self) -> None:
         self.pairer.playback.rewind()
 
     def unused(self) -> list[Unused]:
-        return self.pairer.playback.unused(self.library.recordings())
+        return self.pairer.playback.unused(r for r in self.library.recordings() if not is_of_an_eval(r.cassette))
 
     async def finish(self, succeeded: bool) -> None:
         await super().finish(succeeded)
@@ -77,14 +95,20 @@ class Verify(Forwarding):
                 self._pending.close()
         self.library.rescan()
 
+    def digest(self, call: Call, view: View) -> None:
+        drift.read_ahead(view, with_shape=True)
+        live = view.derived(self.step)
+        _ = live.key, live.mentioned, live.history_marks, live.answer_marks, live.view.error, live.view.derived(written)
+
     def answered(self, call: Call, view: View) -> None:
-        live = self.step(view)
+        live = view.derived_or_fresh(self.step)
         recording = self.pairer.find(live, call.cassette)
         name = recording.cassette if recording else call.cassette or name_for(live.opening)
         judgement = Judgement(live, name, recording, *self.judge(view, recording, name))
         if recording and judgement.verdict == "ok":
             self.pairer.pair(live, recording)
         self.enter(judgement)
+        view.forget_derived()  # its step refers back to it, which would keep a large call in memory
 
     def failed(self, call: Call, view: View, reason: str) -> None:
         live = self.step(view)
@@ -106,7 +130,7 @@ class Verify(Forwarding):
             message = "this call has no recording, so there is nothing to compare it with"
             missing = Finding("no-recording", "warning", "$.request", message, advice=f"Run: {context.record_command}")
             return "unmatched", [missing, *context.check(live, name)]
-        changes = drift.compare(recorded, live, self._evidence_for(recorded))
+        changes = drift.compare(recorded, live, self._peers.evidence_for(recording))
         changes += filter(None, [drift.age_finding(recording.prepared.last_seen, date.today(), settings.max_age)])
         changes = drift.without_ignored(context.contracts.weigh(changes, recorded, live, name), settings.verify)
         return "ok", changes + context.check(live, name, recorded)
@@ -123,7 +147,8 @@ class Verify(Forwarding):
             index, edition = recording.index, recording.prepared.edition.digest
         with self._saving():
             if self._pending:
-                self._pending.add(Pairing(cassette=name, index=index, edition=edition, problem=judgement.problem), call)
+                pairing = Pairing(cassette=name, index=index, edition=edition, problem=judgement.problem)
+                self._pending.add(pairing, judgement.live.view)
 
     @contextlib.contextmanager
     def _saving(self) -> Iterator[None]:
@@ -141,20 +166,11 @@ class Verify(Forwarding):
         if self._edition is None or self._edition.cassette is not cassette:
             self._edition = Edition(cassette)
         view = View(self.context.redactor.again(interaction))  # since findings quote from it
-        return Recorded(Step(view, self.context.matcher), cassette.last_seen(interaction), self._edition)
-
-    def _evidence_for(self, recorded: View) -> drift.Evidence:
-        if self._peers_generation != self.library.generation:
-            self.library.rescan()
-            self._peers_generation, self._peers, self._evidence = self.library.generation, {}, {}
-            for recording in self.library.recordings():
-                view = recording.prepared.step.view
-                self._peers.setdefault(_kind(view), []).append(view)
-        kind = _kind(recorded)
-        if kind not in self._evidence:
-            self._evidence[kind] = drift.Evidence(self._peers.get(kind, [recorded]))
-        return self._evidence[kind]
+        trimmed = self.context.contracts.trim(view, cassette.name) is not view.interaction
+        return Recorded(Step(view, self.context.matcher), cassette.last_seen(interaction), self._edition, trimmed)
 
 
-def _kind(view: View) -> tuple[str, str | None]:
-    return view.interaction.request.path, view.asked_model
+def _read_ahead(recorded: Recorded) -> None:
+    body = recorded.step.interaction.response.body
+    drift.read_ahead(recorded.step.view, with_shape=body.form == "json" and len(body.encode()) >= IN_A_THREAD_FROM)
+    _ = recorded.step.handed_out, recorded.edition.digest

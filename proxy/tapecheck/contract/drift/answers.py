@@ -9,42 +9,43 @@ from tapecheck.contract.drift.differences import differences
 from tapecheck.contract.drift.evidence import Witnesses
 from tapecheck.contract.drift.fields import Circumstances, Verdict, judge, worded
 from tapecheck.contract.drift.rules import ADVICE, finding
-from tapecheck.contract.drift.shape import Node, Shape, sketch
-from tapecheck.dialects.anatomy import NONE, REASONING, Anatomy
+from tapecheck.contract.drift.shape import Node, Shape, shape_of, sketch
+from tapecheck.contract.drift.survey import outline_of
+from tapecheck.dialects.anatomy import NONE, REASONING, Anatomy, Names
 from tapecheck.dialects.loose import string_at
 from tapecheck.dialects.view import View
 from tapecheck.model.finding import Finding
-from tapecheck.model.paths import path_of
+from tapecheck.model.paths import Location, path_of
 from tapecheck.wire.exact_json import Json
 
 _NO_KNOWLEDGE = Anatomy(optional=NONE)
 _ORDINARY = (None, "stop", "tool_calls")
 
 
-def circumstances(recorded: View, live: View, now: Node) -> Circumstances:
-    answer, filled = live.answer, [node for node in now.below() if node.filled and node.sample != 0]
-    has_media = any(node.place in live.dialect.anatomy.media for node in filled)
-    silent = _speaks(recorded) and not _speaks(live) and not has_media
+def circumstances(recorded: View, live: View) -> Circumstances:
+    answer = live.answer
+    silent = _speaks(recorded) and not _speaks(live) and not _holds(live, live.dialect.anatomy.media)
     if answer.finish == "length":
-        excused = any(node.place in REASONING for node in filled)
+        excused = _holds(live, REASONING)
     else:
         excused = answer.finish not in _ORDINARY and answer.finish != recorded.answer.finish
     silent = silent and not excused and answer.finish != "tool_calls"
     chose_no_call = not recorded.answer.text and _stop_reason(recorded)[1] != _stop_reason(live)[1]
-    phases = _phase(recorded.response), _phase(live.response)
+    phases = () if answer.finish in ("stop", "tool_calls") else {_phase(recorded.response), _phase(live.response)}
     return Circumstances(
         speechless=silent,
         answer_lost=silent and answer.text is None and not chose_no_call,
         excused=excused,
-        other_phase=all(phases) and phases[0] != phases[1] and answer.finish not in ("stop", "tool_calls"),
+        other_phase=len(phases) == 2 and all(phases),
     )
 
 
 def finish_changed(recorded: View, live: View) -> Iterator[Finding]:
-    (_, was), (path, now) = _stop_reason(recorded), _stop_reason(live)
+    (_, was), (location, now) = _stop_reason(recorded), _stop_reason(live)
     before, after = recorded.answer, live.answer
     is_another_choice = {before.finish, after.finish} == {"stop", "tool_calls"}
     if was and now and was != now and not is_another_choice:
+        path = path_of(location, "$.response")
         yield finding("finish-changed", "warning", path, f"the finish reason changed from {was} to {now}", was, now)
     elif after.finish == "refusal" and before.finish != "refusal":
         yield finding("finish-changed", "warning", "$.finish", "the model now refuses", before.finish, "refusal")
@@ -75,7 +76,7 @@ def inner_json(recorded: View, live: View) -> Iterator[Finding]:
     """Under a strict schema the schema is the judge, and what it allows is no change."""
     if live.answer.finish not in _ORDINARY:
         return
-    demands = live.dialect.demands(live.request)
+    demands = live.demands
     if (
         recorded.output is not None
         and live.answer.text
@@ -110,6 +111,8 @@ def shape_of_values(values: list[Json]) -> Node:
 
 
 def _changes(before: list[Json], after: list[Json], root: str, rule: str, where: str) -> Iterator[Finding]:
+    if outline_of(before) == outline_of(after):
+        return
     found = differences(shape_of_values(before), shape_of_values(after), _NO_KNOWLEDGE, Witnesses(), stream=False)
     found = [one for one in found if not one.kinds]  # here a `type` is the model's wording
     for one in worded(judge(found, _NO_KNOWLEDGE, Circumstances()), root):
@@ -124,6 +127,11 @@ def _phase(response: Json) -> str | None:
     return string_at(response, "status") or string_at(response, "state") or string_at(response, "metadata", "state")
 
 
+def _holds(view: View, names: Names) -> bool:
+    nodes = view.derived_or_fresh(shape_of).root.below()
+    return any(node.filled and node.sample != 0 and node.place in names for node in nodes)
+
+
 def _speaks(view: View) -> bool:
     return bool(view.answer.text or view.answer.tool_calls)
 
@@ -132,13 +140,15 @@ def _lacks_its_call(view: View) -> bool:
     return view.answer.finish == "tool_calls" and not view.answer.tool_calls
 
 
-def _stop_reason(view: View) -> tuple[str, str | None]:
-    """Its path, and the provider's own word."""
+def _stop_reason(view: View) -> tuple[Location, str | None]:
+    """Where it is in the response, and the provider's own word."""
     for location in view.dialect.anatomy.stop_reason:
         value = view.response
         for key in location:
-            is_there = isinstance(value, dict) or (isinstance(value, list) and key == 0 and value)
-            value = (value.get(key) if isinstance(value, dict) else value[0]) if is_there else None
-        if value and isinstance(value, str | int):
-            return path_of(location, "$.response"), str(value)
-    return "$.finish", None
+            if isinstance(value, dict):
+                value = value.get(key)
+            else:
+                value = value[0] if isinstance(value, list) and key == 0 and value else None
+        if value and isinstance(value, (str, int)):
+            return location, str(value)
+    return (), None

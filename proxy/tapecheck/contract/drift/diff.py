@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tapecheck.contract.drift import answers, streams
-from tapecheck.contract.drift.differences import differences
+from tapecheck.contract.drift.differences import Difference, differences
 from tapecheck.contract.drift.evidence import Evidence
 from tapecheck.contract.drift.fields import Circumstances, Verdict, judge, worded
 from tapecheck.contract.drift.notices import notices
 from tapecheck.contract.drift.rules import finding
 from tapecheck.contract.drift.shape import Node, shape_of
+from tapecheck.contract.drift.survey import Survey
 from tapecheck.dialects.anatomy import Anatomy
 from tapecheck.dialects.view import View
 from tapecheck.model.finding import SEVERITIES, Finding, reaches
@@ -23,14 +24,21 @@ def compare(recorded: View, live: View, evidence: Evidence) -> list[Finding]:
     found = [*_status(recorded, live), *notices(recorded, live)]
     if _class_of(recorded) == _class_of(live):
         found += _form(recorded, live)
-        if not reaches(found):
+        if not found or not reaches(found):
             found += _content(recorded, live, evidence)
     return sorted(dict.fromkeys(found), key=lambda one: SEVERITIES.index(one.severity))
 
 
+def read_ahead(view: View, *, with_shape: bool = False) -> None:
+    """Makes the passes over an answer that comparing it takes. The view keeps the results, and a shape is large."""
+    _ = view.error, view.has_ended, view.output, view.derived(Survey)
+    if with_shape:
+        view.derived(shape_of)
+
+
 def same_shape(a: View, b: View) -> bool:
     """Whether two answers differ at most in wording, lengths, and how a stream is cut into events."""
-    return _outline(a) == _outline(b)
+    return _summary(a) == _summary(b)
 
 
 def _class_of(view: View) -> tuple[int, bool]:
@@ -38,7 +46,7 @@ def _class_of(view: View) -> tuple[int, bool]:
 
 
 def _status(recorded: View, live: View) -> Iterator[Finding]:
-    was, now = (view.interaction.response.status for view in (recorded, live))
+    was, now = recorded.interaction.response.status, live.interaction.response.status
     before, after = recorded.error or f"HTTP {was}", live.error or f"HTTP {now}"
     if recorded.error is None and now >= 400:
         what = f"a request for {live.asked_model}" if live.asked_model else "a request"
@@ -74,12 +82,11 @@ def _form_of(view: View) -> tuple[str, str]:
 def _content(recorded: View, live: View, evidence: Evidence) -> list[Finding]:
     anatomy, is_stream = recorded.dialect.anatomy, recorded.interaction.response.body.is_stream
     root = "$.events" if is_stream else "$.response"
-    was, now = shape_of(recorded).root, shape_of(live).root
-    changes = differences(was, now, anatomy, evidence.around(recorded), stream=is_stream)
+    changes, bare_chunks = _structure(recorded, live, evidence)
     if live.error:  # a stream may fail at any point
         return worded(judge(changes, anatomy, Circumstances(cut=is_stream)), root)
-    given = answers.circumstances(recorded, live, now)
-    verdicts = judge(changes, anatomy, given)
+    given = answers.circumstances(recorded, live)
+    verdicts = judge(changes, anatomy, given) if changes else []
 
     framing: list[Finding] = []
     if is_stream:
@@ -89,12 +96,22 @@ def _content(recorded: View, live: View, evidence: Evidence) -> list[Finding]:
             if ending and live.answer.finish is None:  # all else that is missing follows from the early end
                 return [ending, *worded(judge(changes, anatomy, Circumstances(cut=True, excused=True)), root)]
             framing = [ending] if ending else list(streams.frame_findings(before, after))
-        framing += streams.bare_chunks(was, now, anatomy)
+        framing += bare_chunks
 
     found = [*framing, *worded(verdicts, root), *answers.finish_changed(recorded, live)]
     if not any(_breaks_the_answer(verdict, anatomy) for verdict in verdicts):
         found += [*answers.nothing_said(recorded, live, given, verdicts), *answers.inner_json(recorded, live)]
     return found
+
+
+def _structure(recorded: View, live: View, evidence: Evidence) -> tuple[list[Difference], list[Finding]]:
+    """How the shapes differ, and what is to be said of a stream's bare chunks."""
+    if recorded.derived(Survey).outline == live.derived(Survey).outline:
+        return [], []
+    anatomy, is_stream = recorded.dialect.anatomy, recorded.interaction.response.body.is_stream
+    was, now = (view.derived_or_fresh(shape_of).root for view in (recorded, live))
+    changes = differences(was, now, anatomy, evidence.around(recorded), stream=is_stream)
+    return changes, list(streams.bare_chunks(was, now, anatomy)) if is_stream else []
 
 
 def _explains_the_frame(verdict: Verdict, end_mark: str, ending_is_lost: bool) -> bool:
@@ -115,7 +132,7 @@ def _breaks_the_answer(verdict: Verdict, anatomy: Anatomy) -> bool:
     return verdict.severity == "breaking" and (holds_it or one.is_tag or bool(one.kinds) or place == "$")
 
 
-def _outline(view: View) -> object:
+def _summary(view: View) -> object:
     response = view.interaction.response
     inner = {f"{name}()": values for name, values in answers.arguments_by_tool(view).items()} | {"": [view.output]}
     return (

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
-from datetime import date
 from typing import Generic, TypeVar
 
 from tapecheck.contract.drift.shape import Node, Shape
+from tapecheck.contract.drift.survey import Survey
 from tapecheck.dialects.view import View
 
 _DAYS = 14  # to either side of a recording's date
@@ -33,19 +33,26 @@ class Witnesses(Generic[Part]):
 class Evidence:
     """Keeps one shape for each day and sort of answer, so a comparison costs the same however many recordings exist."""
 
-    def __init__(self, views: Iterable[View]) -> None:
-        self._shapes: dict[tuple[object, date], Shape] = {}
+    def __init__(self, views: Iterable[View] = (), *, also: Evidence | None = None) -> None:
+        self._also = also
+        self._shapes: dict[tuple[object, int], Shape] = {}  # by sort and day
+        self._outlines: set[Hashable] = set()
         for view in views:
-            key = _sort_of(view), view.interaction.recorded
+            self.add(view)
+
+    def add(self, view: View) -> None:
+        key = _sort_of(view), view.interaction.recorded.toordinal()
+        if (outline := (key, view.derived(Survey).outline)) not in self._outlines:
+            self._outlines.add(outline)
             if key not in self._shapes:
                 self._shapes[key] = Shape(view.dialect.anatomy)
             self._shapes[key].take(view)
 
     def around(self, recorded: View) -> Witnesses[Node]:
         sort, day = _sort_of(recorded), recorded.interaction.recorded.toordinal()
-        near = range(max(1, day - _DAYS), min(date.max.toordinal(), day + _DAYS) + 1)
-        shapes = ((other - day, self._shapes.get((sort, date.fromordinal(other)))) for other in near)
-        return Witnesses(tuple((distance, shape.root) for distance, shape in shapes if shape))
+        shapes = ((other - day, self._shapes.get((sort, other))) for other in range(day - _DAYS, day + _DAYS + 1))
+        days = tuple((distance, shape.root) for distance, shape in shapes if shape)
+        return Witnesses(days + self._also.around(recorded).days if self._also else days)
 
 
 def _sort_of(view: View) -> object:

@@ -22,8 +22,8 @@ def notices(recorded: View, live: View) -> Iterator[Finding]:
     if (asked := live.asked_model) and _FLOATING.search(asked):
         message = f"the request names {asked}, which the provider may point at another model at any time"
         yield finding("floating-alias", "warning", "$.request.model", message, was, now)
-    before, after = _notice(recorded), _notice(live)
-    if after:
+    if after := _notice(live):
+        before = _notice(recorded)
         yield finding("deprecated", "warning", "$", f"the provider sends a notice: {after}", before or "none", after)
 
 
@@ -39,6 +39,5 @@ def _model(view: View) -> str | None:
 
 
 def _notice(view: View) -> str:
-    return "; ".join(
-        f"{name}: {value}" for name, value in sorted(view.interaction.response.headers) if name in _NOTICES
-    )
+    found = [(name, value) for name, value in view.interaction.response.headers if name in _NOTICES]
+    return "; ".join(f"{name}: {value}" for name, value in sorted(found))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from tapecheck.contract.drift.survey import NUMBERS, Survey
 from tapecheck.dialects.anatomy import Anatomy
 from tapecheck.dialects.loose import tag_of
 from tapecheck.dialects.view import View
@@ -20,7 +21,6 @@ _TYPES = {
     list: "array",
     dict: "object",
 }
-_NUMBERS = {int, float, Spelled}
 # No API names a field like this: it is a number, a date, an id, a file's name or a phrase.
 _KEY_IS_DATA = re.compile(r"^[\d/-]|[\s:]|/[^/]{0,40}[\d.]|\d{4}|(\d[A-Za-z]{1,8}){3}")
 _DEEPEST = 48  # what lies deeper is data, and would take the walks past Python's recursion limit
@@ -96,7 +96,7 @@ class Node(Tally):
 
 
 class Shape:
-    """Takes in any number of answers."""
+    """Takes in any number of answers. Of a stream's like events it counts two, since only one, some and all matter."""
 
     def __init__(self, anatomy: Anatomy) -> None:
         self.anatomy = anatomy
@@ -108,7 +108,7 @@ class Shape:
         if not body.is_stream:
             return self.take_value(body.value) if body.form in ("json", "text") else self
         self._answer += 1
-        for event in body.events:
+        for event in view.derived(Survey).specimens:
             kind = view.dialect.kind_of(event)
             if kind in self.anatomy.fillers:
                 continue
@@ -150,7 +150,7 @@ class Shape:
         if node.items is None:
             node.items = Node(place, self.anatomy, node.depth + 1, repeats=True)
         node.longest = max(node.longest, len(items))
-        if type(items[0]) in _NUMBERS and _NUMBERS.issuperset(map(type, items)):
+        if type(items[0]) in NUMBERS and NUMBERS.issuperset(map(type, items)):
             items = items[:1]  # an embedding has thousands
         return sum(self._add(node.items, item, True) for item in items) > 0
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
 
 from tapecheck.contract.drift.differences import selector
 from tapecheck.contract.drift.rules import finding
 from tapecheck.contract.drift.shape import Node
+from tapecheck.contract.drift.survey import Survey
 from tapecheck.dialects.anatomy import Anatomy
 from tapecheck.dialects.loose import tag_of
 from tapecheck.dialects.view import View
@@ -18,12 +20,9 @@ from tapecheck.model.paths import step
 class Frame:
     def __init__(self, view: View) -> None:
         self.view = view
-        events = view.interaction.response.body.events
-        named = [(view.dialect.kind_of(event), event) for event in events]
-        self.kinds = [kind for kind, _ in named if kind not in view.dialect.anatomy.fillers]
+        survey = view.derived(Survey)
+        self.kinds, self.examples = survey.kinds, survey.examples
         self.counts = Counter(self.kinds)
-        self.examples = dict(named)
-        self.has_ended = view.answer.finish is not None or any(map(view.dialect.closes, events))
 
     def closes(self, opener: str, closer: str) -> bool:
         is_run = (opener, closer) in self.view.dialect.anatomy.runs
@@ -46,7 +45,7 @@ def lost_ending(was: Frame, now: Frame) -> Finding | None:
         if had and not any(now.counts[kind] for kind in group.split("|")):
             message = f"the stream no longer ends with {had[0]}"
             return finding("closing-event-lost", "breaking", was.path_to(had[0]), message, had[0], _last_of(now))
-    if anatomy.end_mark and was.has_ended and not now.has_ended:
+    if anatomy.end_mark and was.view.has_ended and not now.view.has_ended:
         message = f"no event marks the end of the stream with {anatomy.end_mark}"
         return finding("closing-event-lost", "breaking", "$.events", message, anatomy.end_mark, "absent")
     return None
@@ -118,15 +117,14 @@ def _out_of_order(frame: Frame, was: Frame) -> Iterator[str]:
     openers = {closer: opener for opener, closer in anatomy.brackets}
     seen: Counter[str | None] = Counter()
     furthest, rank = None, -1
-    for kind in frame.kinds:
-        if not was.counts[kind]:
-            continue
-        seen[kind] += 1
+    for kind, run in groupby(filter(was.counts.__contains__, frame.kinds)):
+        earlier = seen[kind]
+        seen[kind] += len(list(run))
         if ranks.get(kind, 0) < rank:
             yield f"{kind or 'a chunk'} now comes after {furthest or 'a chunk'}"
         elif ranks.get(kind, 0) > rank:
             furthest, rank = kind, ranks.get(kind, 0)
-        if kind in openers and frame.counts[openers[kind]] >= seen[kind] > seen[openers[kind]]:
+        if kind in openers and min(frame.counts[openers[kind]], seen[kind]) > max(earlier, seen[openers[kind]]):
             yield f"{kind} now comes before {openers[kind]}"
 
 
