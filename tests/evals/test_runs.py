@@ -310,3 +310,12 @@ def test_a_401_says_so_if_no_key_was_sent(provider, flags):
     provider.answers(error(401, "Incorrect API key"))
     ran = evaluate(provider, *flags, env={"OPENAI_API_KEY": KEY, "MY_KEY": KEY})
     assert (ran.code, "--key-env" in ran.output) == (3, not flags)
+
+
+def test_the_command_that_a_miss_gives_mends_that_miss(provider):
+    write_suite(2)
+    provider.script = model()
+    flags = ("--replay", "--repeat", "2", "--cassettes", "tapes")
+    advice = evaluate(None, *flags).report["interactions"][0]["findings"][0]["advice"]
+    assert evaluate(provider, *advice.partition("suite.toml")[2].split()).code == 0
+    assert evaluate(None, *flags).code == 0

@@ -6,6 +6,7 @@ import asyncio
 import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from tapecheck.cassette.match import Key
 from tapecheck.cassette.merge import Policy
@@ -62,7 +63,10 @@ class Runner:
         self._graders = [Grader(grader, suite, endpoints) for grader in ours.grader]
         self._missing_keys = endpoints.missing_keys
         context = self._context = Context(endpoints.proxy_settings(), environment)
-        context.record_command = f"tapecheck eval {shlex.quote(str(suite.file))} --record --missing"
+        words = ["tapecheck", "eval", str(suite.file), "--record", "--missing"]
+        words += ["--repeat", str(wishes.repeat)] if wishes.repeat else []
+        words += ["--cassettes", str(settings.cassettes)] if settings.cassettes != Path("cassettes") else []
+        context.record_command = shlex.join(words)
         self._scrub = context.redactor.text
         self._turns: dict[Key | None, asyncio.Lock] = {}
         self._recorded = None
