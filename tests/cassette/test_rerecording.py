@@ -248,6 +248,19 @@ def test_an_error_never_replaces_a_good_recording_unless_asked(provider, failure
     assert texts() == ["error"]
 
 
+def test_an_unnamed_error_does_not_hide_a_good_recording_in_another_cassette(provider):
+    record(provider, "a")
+    provider.answers(EXPIRED)
+    assert (record(provider, "a", cassette=None).exit_code, texts()) == (3, ["Hello."])
+    assert (record(provider, "a", cassette=None, record_errors=True).exit_code, len(stored())) == (0, 2)
+
+
+def test_a_blank_success_is_reported_like_an_error(provider):
+    provider.answers(chat(), Reply(b" "))
+    record(provider, "a")
+    assert (record(provider, "a").exit_code, texts()) == (3, ["Hello."])
+
+
 def test_an_error_with_nothing_to_replace_is_stored_and_later_replaced(provider):
     provider.answers(RATE_LIMIT, chat())
     assert record(provider, "a", "a").exit_code == 0

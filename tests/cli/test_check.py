@@ -49,6 +49,12 @@ def test_a_name_a_folder_or_a_file(argument, code):
     assert check(argument).exit_code == code
 
 
+def test_an_evals_cassette_is_checked_only_when_it_is_named(store):
+    store.path("evals/suite").parent.mkdir()
+    store.path("bad").rename(store.path("evals/suite"))
+    assert [check().exit_code, check("evals").exit_code] == [0, 1]
+
+
 def test_a_file_outside_the_folder():
     shutil.copy("cassettes/bad.json", "copy.json")
     assert check("copy.json").exit_code == 1

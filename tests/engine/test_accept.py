@@ -218,3 +218,11 @@ def test_no_value_in_an_artifact_gives_a_traceback_or_a_cassette_that_cannot_be_
         Path("cassettes/a.json").write_bytes(cassette)
         assert run("accept").exit_code in (0, 1, 2)
         assert len(Store(Path("cassettes")).read("a").interactions) == 1
+
+
+def test_long_answers_are_shown_where_they_differ(provider):
+    for mode, ending in (("record", "old"), ("verify", "new")):
+        provider.answers(chat("the same start " * 9 + ending))
+        with serving(mode, provider) as proxy:
+            proxy.send()
+    assert 'start old" becomes "…' in run("accept").output

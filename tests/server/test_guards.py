@@ -112,6 +112,13 @@ def test_a_fault_in_tapecheck_itself_fails_the_run_and_quotes_nothing(monkeypatc
     assert "private" not in proxy.report.model_dump_json()
 
 
+def test_a_url_that_is_not_encoded_fails_the_run():
+    with serving("replay") as proxy, socket.create_connection(("127.0.0.1", proxy.url.rpartition(":")[2])) as app:
+        app.sendall("GET /?q=雪 HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+        assert b" 400 " in app.recv(100)
+    assert proxy.report.exit_code == 1
+
+
 def test_control_routes_name_what_they_take():
     with serving("replay") as proxy:
         assert "health" in proxy.get("/__tapecheck/helth").json()["message"]

@@ -74,6 +74,15 @@ def test_a_cut_answer_breaks_for_the_app_too_and_is_not_stored(provider, reply):
     assert "broke the connection" in proxy.findings[0].message
 
 
+@pytest.mark.parametrize(("body", "headers"), [(b"".join(chat_chunks("a")), SSE), (json.dumps(chat()).encode(), JSON)])
+def test_an_answer_that_ends_with_its_connection_is_stored_unless_it_ends_in_half_a_value(provider, body, headers):
+    for sent, outcome in ((body[:-40], (3, 0)), (body, (0, 1))):
+        provider.answers(Reply(sent, headers=[*headers, ("Connection", "close")]))
+        with serving("record", provider) as proxy:
+            assert proxy.send().body == sent
+        assert (proxy.report.exit_code, len(stored())) == outcome
+
+
 def test_a_stream_that_ends_cleanly_without_done_is_complete(provider):
     provider.answers(Reply(chat_chunks("a", done=False), headers=SSE))
     with serving("record", provider) as proxy:

@@ -299,6 +299,12 @@ def test_what_a_later_call_shows_to_be_secret_leaves_the_earlier_ones(provider, 
             assert calls(proxy) == (200, 200)
 
 
+def test_the_first_requests_own_key_stays_out_of_its_cassettes_name(provider):
+    with serving("record", provider) as proxy:
+        proxy.send(headers=bearer(KEY), cassette=f"t-{KEY}")
+    assert len(stored()) == 1 and not shows(KEY, on_disk()) and not shows(KEY, proxy.report)
+
+
 def test_a_placeholder_stands_for_a_dummy_or_no_key_but_not_for_other_words(provider):
     with serving("record", provider) as proxy:
         proxy.send(ask(f"Is {KEY} good?"), headers=bearer(KEY))

@@ -120,6 +120,11 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in reply.headers:
             self.send_header(name, value)
         self.close_connection = reply.cut
+        if ("Connection", "close") in reply.headers:  # the body has no length, and ends with the connection
+            self.close_connection = True
+            self.end_headers()
+            self.wfile.write(content)
+            return
         if isinstance(content, bytes):
             if reply.status not in (204, 304):
                 self.send_header("Content-Length", str(len(content) + reply.cut))

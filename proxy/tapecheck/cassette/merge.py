@@ -157,13 +157,13 @@ def _worth_keeping(talk: list[Take], family: list[Step], policy: Policy) -> list
 
 def _hollow(talk: list[Take], good: list[Step]) -> set[Take]:
     """Successes in name only, where a model once answered: a blank, half a JSON value, a network's sign-in page."""
-    unreadable = [take for take in talk if take.interaction.response.status == 200 and _is_bare_text(take)]
+    unreadable = [take for take in talk if take.interaction.response.status == 200 and is_bare_text(take)]
     answered = (step for step in good if unreadable and (step.view.answer.text or step.view.answer.tool_calls))
-    places = {step.place for step in answered if not _is_bare_text(step)}
+    places = {step.place for step in answered if not is_bare_text(step)}
     return {take for take in unreadable if take.place in places}
 
 
-def _is_bare_text(step: Step) -> bool:
+def is_bare_text(step: Step) -> bool:
     body = step.interaction.response.body
     return body.form in ("empty", "text") and json_in(body.content or "") is None
 

@@ -111,5 +111,8 @@ def _gist(change: Change) -> str:
         answer.text or ", ".join(f"{c.name}({c.arguments})" for c in answer.tool_calls) for answer in (was, now)
     )
     if old != new:
+        same = next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+        if same > 40:
+            old, new = (f"…{text[same - 20 :]}" for text in (old, new))
         return f'"{plain(old, 60)}" becomes "{plain(new, 60)}"'
     return "a new answer" + (" with the same words" if new else "")

@@ -17,7 +17,8 @@ from tapecheck.cli.output import conclude
 def check(names: tuple[str, ...], **flags: Any) -> None:
     """Check stored cassettes against the contracts, and against what their requests demand.
 
-    It needs no app and no network. A CASSETTE is a name, a folder of names or a file; the default is all.
+    It needs no app and no network. A CASSETTE is a name, a folder of names or a file. The default is
+    all but those of evals.
 
     \b
     Example:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 
 from tapecheck.cassette.choosing import chosen
+from tapecheck.cassette.names import is_of_an_eval
 from tapecheck.config.settings import Settings
 from tapecheck.dialects.view import View
 from tapecheck.model.finding import Finding
@@ -17,6 +18,8 @@ def check_cassettes(settings: Settings, wanted: Sequence[str] = ()) -> Report:
     context = Context(settings, os.environ)
     ledger = context.ledger
     for cassette in chosen(context.store, wanted):
+        if not wanted and is_of_an_eval(cassette.name):  # contracts are about the app's calls
+            continue
         for interaction in cassette.interactions:
             view = View(context.redactor.again(interaction))  # since findings quote from it
             request = view.interaction.request

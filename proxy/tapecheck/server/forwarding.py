@@ -15,6 +15,7 @@ from aiohttp import hdrs, web
 from tapecheck.cassette.exchange import Exchange, LiveRequest
 from tapecheck.config import OWN_URL
 from tapecheck.config.upstreams import Route, first_segment
+from tapecheck.dialects.loose import json_in
 from tapecheck.dialects.presets import PRESETS
 from tapecheck.dialects.view import View
 from tapecheck.errors import BodyError, CassetteError, LimitError
@@ -25,6 +26,7 @@ from tapecheck.server.mode import Call, Mode
 from tapecheck.server.responses import SERVER, UntypedStream, error_response
 from tapecheck.server.signing import CannotSign
 from tapecheck.server.upstream import FAILURES, Upstream, end_to_end
+from tapecheck.wire.body import Body
 from tapecheck.wire.compression import too_large
 
 IN_A_THREAD_FROM = 256 << 10  # reading a larger call would hold up the others
@@ -122,11 +124,12 @@ class Forwarding(Mode):
             self._fail(call, problem)
         else:
             exchange.body, exchange.total_ms = seen.getvalue(), _ms_since(started)
-            await self._hand_over(call, exchange, response, problem)
+            is_framed = hdrs.CONTENT_LENGTH in answer.headers or hdrs.TRANSFER_ENCODING in answer.headers
+            await self._hand_over(call, exchange, response, problem, is_framed)
         return response
 
     async def _hand_over(
-        self, call: Call, exchange: Exchange, response: web.StreamResponse, problem: str | None
+        self, call: Call, exchange: Exchange, response: web.StreamResponse, problem: str | None, is_framed: bool
     ) -> None:
         try:
             if (
@@ -141,6 +144,8 @@ class Forwarding(Mode):
         except BodyError as error:
             self._fail(call, f"a body of this call cannot be stored: {error}")
             return
+        if not (problem or is_framed) and _ends_in_half_a_value(view.interaction.response.body):
+            problem = f"{exchange.origin} closed the connection in the middle of its answer"
         # An app that left at the closing event had all that there was to have.
         if problem and not any(map(view.dialect.closes, view.interaction.response.body.events[-2:])):
             self._fail(call, problem)
@@ -170,6 +175,13 @@ class Forwarding(Mode):
         reason = redactor.text(reason)
         self.failed(call, View(Interaction(request, Response(502))), reason)
         return reason
+
+
+def _ends_in_half_a_value(body: Body) -> bool:
+    """Where only the end of the connection marks that of the body, a break shows in nothing else."""
+    if events := body.events:
+        return events[-1].data is None and (events[-1].text or "").startswith("{")
+    return body.form == "text" and body.content.lstrip().startswith("{") and json_in(body.content) is None
 
 
 def _has_left(call: Call) -> bool:

@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Awaitable, Callable
 
 from aiohttp import web
-from aiohttp.http_exceptions import HttpProcessingError, LineTooLong
+from aiohttp.http_exceptions import HttpProcessingError, InvalidURLError, LineTooLong
 
 from tapecheck.model.finding import Finding
 from tapecheck.server.context import Context
@@ -63,6 +63,8 @@ class _Connection(web.RequestHandler):
             cause = f"a header of more than {self.max_field_size:,} bytes (limits.max_header_bytes)"
         elif error.message.startswith("Too many headers"):
             cause = f"more than {_MOST_HEADERS} headers"
+        elif isinstance(error, InvalidURLError):
+            cause = "a character in its URL that must be percent-encoded"
         else:  # perhaps not even the app's
             message = "refused a request that is not HTTP; the proxy's URL starts with http://, not https://"
             return Finding("request-refused", "warning", "$.request", message)

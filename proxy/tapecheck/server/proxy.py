@@ -27,6 +27,7 @@ from tapecheck.wire.compression import too_large
 
 CONTROL = "/__tapecheck/"
 BY_URL = CONTROL + "cassette/"
+_REMEMBERED_NAMES = 1 << 16
 Control = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
 
@@ -48,7 +49,7 @@ class Proxy:
         self._make_report = report
         self._limit = context.settings.limits.max_body_bytes
         self._is_local = is_loopback(context.settings.host)
-        self._clean_name = lru_cache(maxsize=4096)(context.redactor.text)
+        self._clean_names: dict[str, str] = {}
         self._arrivals = 0
 
     async def handle(self, http: web.BaseRequest) -> web.StreamResponse:
@@ -98,7 +99,7 @@ class Proxy:
             message = "tapecheck does not record WebSockets; connect the app's realtime client to the provider directly"
             return self._refuse(call, 400, "websocket_not_supported", message)
         if call.cassette is not None:
-            call.cassette = self._clean_name(call.cassette)
+            call.cassette = self._clean_names.get(call.cassette) or self._clean_name(call.cassette, call.live)
             file_of(call.cassette)
         try:
             call.live.body = await self._read(http)
@@ -108,6 +109,13 @@ class Proxy:
             raise ConfigError(f"faults are played in replay only, so skip this test in {self._mode.name}")
         self.journal.add(call.cassette, call.live)
         return await self._mode.handle(call)
+
+    def _clean_name(self, name: str, live: LiveRequest) -> str:
+        self._context.redactor.request(live)  # learns the request's key, which may stand in the name
+        if len(self._clean_names) >= _REMEMBERED_NAMES:
+            self._clean_names.clear()
+        clean = self._clean_names[name] = self._context.redactor.text(name)
+        return clean
 
     async def _read(self, http: web.BaseRequest) -> bytes:
         content = http.content

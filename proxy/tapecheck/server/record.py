@@ -10,8 +10,10 @@ from dataclasses import replace
 
 from aiohttp import web
 
-from tapecheck.cassette.merge import Policy, Take
+from tapecheck.cassette.library import Library
+from tapecheck.cassette.merge import Policy, Take, is_bare_text
 from tapecheck.cassette.names import CaseGuard
+from tapecheck.cassette.naming import name_for
 from tapecheck.cassette.recorder import Recorder
 from tapecheck.contract.drift import same_shape
 from tapecheck.dialects.view import View
@@ -36,6 +38,7 @@ class Record(Forwarding):
         self._policy = Policy(not around_command, settings.record_errors, settings.replace)
         # It must not see what this run adds, or a poll would get its own first answer for ever.
         self._replay = Replay(context, watch=False) if settings.missing else None
+        self._are_good = Library(context.store, context.matcher, context.redactor, lambda _, call: not View(call).error)
         self._guard = CaseGuard()
         self._is_held = held
         self._claimed: set[str] = set()
@@ -77,6 +80,9 @@ class Record(Forwarding):
     def answered(self, call: Call, view: View) -> None:
         context, request = self.context, view.interaction.request
         take = self._take(call, view)
+        if view.error and call.cassette is None and (other := self._would_hide(take)):
+            self.failed(call, view, f"it would hide the good recording in {other}: {view.error}")
+            return
         name = self.recorder.add(take, call.cassette, self._trimmed)
         findings = context.check(view, name)
         if view.error:
@@ -128,6 +134,12 @@ class Record(Forwarding):
             first, *others = dict.fromkeys(map(str, self._errors.values()))
             raise CassetteError(first + (f" (and {len(others)} more)" if others else "") + "; what was there is kept")
 
+    def _would_hide(self, error: Take) -> str | None:
+        """Replay looks under a request's own name first, so an error there would hide what other cassettes have."""
+        own = name_for(error.opening)
+        queue = None if self._policy.record_errors else self._are_good.find(error.key, own, is_named=False)
+        return queue[0].cassette if queue and queue[0].cassette != own and queue[-1].prepared else None
+
     def _take(self, call: Call, view: View) -> Take:
         stored = self.context.redactor.stored(view.interaction)
         take = Take(view if stored is view.interaction else View(stored), self.context.matcher)
@@ -163,7 +175,10 @@ class Record(Forwarding):
     def _report_errors_kept_out(self, name: str) -> None:
         ledger = self.context.ledger
         for take, fate in self.recorder.reels[name].fates.items():
-            if fate == "kept after an error" and take.view.error and not take.is_broken:
-                request, reason = take.interaction.request, f"the good recording was kept: {take.view.error}"
+            if fate != "kept after an error" or take.is_broken:
+                continue
+            is_hollow = take.interaction.response.status == 200 and is_bare_text(take)
+            if cause := take.view.error or (is_hollow and "the answer is blank or is not JSON"):
+                request, reason = take.interaction.request, f"the good recording was kept: {cause}"
                 finding = could_not_check(reason, "To store the error in its place, give --record-errors.")
                 ledger.add(ledger.outcome(name, request.method, request.path, [finding], "inconclusive"))
