@@ -12,27 +12,28 @@ from yarl import URL
 
 from tapecheck.dialects.presets import PRESETS, Preset
 from tapecheck.errors import ConfigError
+from tapecheck.model.lazy import lazy
 
 DEFAULT_AWS_REGION = "us-east-1"
 AWS_REGION = re.compile(r"[a-z]{2}(?:-gov)?-[a-z]+-[0-9]{1,2}")  # strict, since it becomes part of a host name
 _BELOW_V1 = ("messages", "files", "skills")
 
 
-@dataclass(frozen=True, slots=True, repr=False)
+@dataclass(frozen=True, repr=False)
 class Route:
     name: str  # empty for the proxy's root
     url: URL  # may hold a user and a password
     source: Literal["option", "variable", "default"]
 
-    @property
+    @lazy
     def prefix(self) -> str:
         return f"/{self.name}" if self.name else ""
 
-    @property
+    @lazy
     def origin(self) -> str:
         return str(self.url.origin())
 
-    @property
+    @lazy
     def base(self) -> str:
         """Safe to print, and without a closing slash."""
         return self.origin + self.url.raw_path.rstrip("/")

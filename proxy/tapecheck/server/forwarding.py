@@ -95,6 +95,7 @@ class Forwarding(Mode):
         response = kind(status=answer.status, reason=answer.reason or None, headers=headers)
         response.headers.setdefault(hdrs.SERVER, SERVER)
         links.point_at_proxy(response.headers, call)
+        response._send_headers_immediately = not answer.content.is_eof()  # a body that is all there goes in one write
 
         limit, seen = self.context.settings.limits.max_body_bytes, io.BytesIO()
         size, problem = 0, None

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import date
 
 import pytest
@@ -5,6 +6,7 @@ import pytest
 from tapecheck.contract.drift import age_finding, could_not_check, same_shape
 from tapecheck.dialects.view import View
 from tapecheck.wire.body import Body
+from tapecheck.wire.event import Event
 from tests.support.drift import findings, plain, summary
 from tests.support.samples import SAMPLES, WEATHER, Call, typed
 
@@ -98,3 +100,11 @@ def test_same_shape(sample, stream):
 
 def test_a_new_field_is_another_shape():
     assert not same_shape(View(plain({"a": 1})), View(plain({"a": 1, "b": None})))
+
+
+@pytest.mark.parametrize("body", [Body(), Body("text", " \n"), Body("sse", [Event(before=": waiting\n\n", after="")])])
+def test_a_blank_success_is_an_outage_and_no_change(body):
+    recorded = SAMPLES["chat"].interaction()
+    live = replace(recorded, response=replace(recorded.response, body=body))
+    assert "its answer is blank" in could_not_check(View(recorded), View(live)).message
+    assert could_not_check(View(live), View(live)) is None

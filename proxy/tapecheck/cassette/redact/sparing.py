@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-from functools import cached_property
 
 from tapecheck.cassette.redact import embedded, places
 from tapecheck.cassette.redact.known import is_worth_hiding
 from tapecheck.cassette.redact.selection import leaves
 from tapecheck.dialects.view import View
 from tapecheck.model.interaction import Interaction, Request, Response
+from tapecheck.model.lazy import lazy
 
 _WORD = re.compile(r"""[^\s,;:=()\[\]{}"'`]+""")
 
@@ -27,16 +27,16 @@ class Sparing:
         # Too short to be taken out of the prompt, where it stands for all to read: a blank would hide nothing.
         return self._prompt_is_stored and not is_worth_hiding(value) and value in self._words_of_the_prompt
 
-    @cached_property
+    @lazy
     def _view(self) -> View:
         return View(Interaction(*self._call))
 
-    @cached_property
+    @lazy
     def _words_of_the_prompt(self) -> set[str]:
         words = {word for turn in self._view.turns for word in _WORD.findall(turn.text)}
         return words | {word.rstrip(".!?") for word in words}
 
-    @cached_property
+    @lazy
     def _ids_of_the_model(self) -> set[str]:
         answer = self._view.answer
         written = {str(member.value) for member in embedded.members(answer.text or "", places.is_secret)}

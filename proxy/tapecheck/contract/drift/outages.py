@@ -26,12 +26,24 @@ _BY_WORDS = {
 
 def could_not_check(recorded: View | None, live: View) -> Finding | None:
     """None also for an error that was recorded on purpose and came again."""
+    if recorded and _is_blank(live) and (recorded.answer.text or recorded.answer.tool_calls):
+        return finding("could-not-check", "warning", "$.response", f"{_OUTAGE}: its answer is blank", None, "nothing")
     cause, status = _cause(live), live.interaction.response.status
     if cause is None or (recorded and recorded.interaction.response.status == status and _cause(recorded) == cause):
         return None
     was = None if recorded is None else recorded.error or f"HTTP {recorded.interaction.response.status}"
     path = "$.status" if status >= 400 else "$.response"
     return finding("could-not-check", "warning", path, f"{cause}: {live.error}", was, live.error)
+
+
+def _is_blank(view: View) -> bool:
+    """A gateway sends its 200 early, and then has no way left to say that the model never answered."""
+    response = view.interaction.response
+    body = response.body
+    is_empty = (
+        body.content.isspace() if body.form == "text" else body.form == "empty" or (body.is_stream and not body.events)
+    )
+    return response.status == 200 and is_empty
 
 
 def _cause(view: View) -> str | None:
