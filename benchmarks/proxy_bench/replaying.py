@@ -63,6 +63,7 @@ async def cpu(scratch: Path, peers: Path) -> AsyncIterator[Row]:
         costs: dict[Server, list[float]] = {server: [] for server in counts}
         for server, count in counts.items():
             await ready(server, last_call(count, checked=server is not bare))
+        reading = (many.cpu() - one.cpu()) / 10_000 * 1e6
         for _ in range(ROUNDS):
             for server, count in counts.items():
                 costs[server].append(await server.cost(calls_for(spread(count, 10_000), checked=server is not bare)))
@@ -71,6 +72,7 @@ async def cpu(scratch: Path, peers: Path) -> AsyncIterator[Row]:
         miss = await many.cost(changed)
 
     yield Row("Replay CPU a request at 1 and at 1,000", f"{cost[one]:.0f} µs and {cost[thousand]:.0f} µs")
+    yield Row("Reading the folder, once, in the background", f"{reading:.0f} µs of CPU a recording")
     yield ratio("Replay CPU a request at 10,000", cost[many], cost[bare], "µs", "bare aiohttp", 1.5)
     yield ratio("Replay CPU a request at 100,000", cost[most], cost[thousand], "µs", "the cost at 1,000", 1.2)
     yield ratio("Replay of the 200-event stream", cost[streaming], cost[bare], "µs", "bare aiohttp", 2)
