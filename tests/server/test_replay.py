@@ -1,6 +1,7 @@
 """Matching, order and exactness."""
 
 import json
+import socket
 
 import pytest
 
@@ -208,6 +209,16 @@ def test_cors_headers_survive_and_follow_a_local_page_to_another_port(provider):
     assert local.header("access-control-allow-origin") == "http://localhost:4000"
     assert foreign.header("access-control-allow-origin") == "http://localhost:3000"
     assert [miss.header("access-control-allow-origin") for miss in misses] == ["http://localhost:4000", None]
+
+
+def test_one_connection_serves_many_calls_and_closes_when_asked(provider):
+    record(provider, ask())
+    body = json.dumps(ask()).encode()
+    call = b"POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n" % (CHAT.encode(), len(body))
+    with serving("replay") as proxy, socket.create_connection(("127.0.0.1", proxy.url.rpartition(":")[2]), 30) as app:
+        app.sendall((call + b"\r\n" + body) * 2 + call + b"Connection: close\r\n\r\n" + body)
+        answers = app.makefile("rb").read().split(b"HTTP/1.1 200 OK\r\n")[1:]
+    assert [json.loads(answer.partition(b"\r\n\r\n")[2]) for answer in answers] == [chat()] * 3
 
 
 def test_the_report_so_far(provider):

@@ -140,7 +140,7 @@ class Scene:
         error = self._stage.real_error(name, view) or failures.built_in(name, failures.family_of(view))
         if name != "unauthorized":
             error = replace(error, headers=(*error.headers, ("retry-after", "0")))
-        response = Reply.of(error).response(call)
+        response = Reply.of(error).editable(call)
         if origin := local_origin(call.http):
             response.headers[hdrs.ACCESS_CONTROL_ALLOW_ORIGIN] = origin
         return response
