@@ -137,6 +137,7 @@ class Forwarding(Mode):
                 len(exchange.body) + len(call.live.body) < IN_A_THREAD_FROM
                 and hdrs.CONTENT_ENCODING not in exchange.headers
             ):
+                await asyncio.sleep(0)  # other calls relay what they have first
                 view = self.context.redactor.view(exchange)
             else:
                 with contextlib.suppress(ConnectionError):
