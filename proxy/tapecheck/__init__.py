@@ -22,7 +22,7 @@ _HOMES = {
 
 if not TYPE_CHECKING:
 
-    def __getattr__(name):
+    def __getattr__(name: str) -> object:
         import importlib
 
         if name not in _HOMES:
