@@ -305,6 +305,21 @@ def test_the_first_requests_own_key_stays_out_of_its_cassettes_name(provider):
     assert len(stored()) == 1 and not shows(KEY, on_disk()) and not shows(KEY, proxy.report)
 
 
+def test_a_key_that_is_echoed_as_a_boundary_or_a_coding_goes_too(provider):
+    body = f"--{KEY}\r\nA: b\r\n\r\ntext\r\n--{KEY}--\r\n"
+    parts = Reply(body.encode(), headers=[("Content-Type", f"multipart/mixed; boundary={KEY}")])
+    provider.answers(parts, Reply(b"x", headers=[("Content-Encoding", KEY)]))
+    with serving("record", provider) as proxy:
+        for prompt in ("parts", "coding"):
+            proxy.send(ask(prompt), headers=bearer(KEY))
+    assert not shows(KEY, on_disk())
+    assert "Content-Encoding is none of" in proxy.report.model_dump_json()
+    with serving("replay") as proxy:
+        answer = proxy.send(ask("parts"))
+    assert answer.body.decode() == body.replace(KEY, REDACTED)
+    assert answer.header("content-type") == f"multipart/mixed; boundary={REDACTED}"
+
+
 def test_a_placeholder_stands_for_a_dummy_or_no_key_but_not_for_other_words(provider):
     with serving("record", provider) as proxy:
         proxy.send(ask(f"Is {KEY} good?"), headers=bearer(KEY))

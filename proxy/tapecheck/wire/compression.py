@@ -28,7 +28,10 @@ def decompress(raw: bytes, content_encoding: str, limit: int) -> bytes:
         if coding == "identity" or not raw:
             continue
         if coding not in _DECODERS:
-            raise BodyError(f"its Content-Encoding {coding!r} is none of {', '.join(_DECODERS)}")
+            shown = (
+                f" {coding!r}" if len(coding) < 12 and coding.isalpha() else ""
+            )  # in lower case, a key would slip by
+            raise BodyError(f"its Content-Encoding{shown} is none of {', '.join(_DECODERS)}")
         try:
             raw = _DECODERS[coding](raw, limit + 1)
         except (OSError, EOFError, zlib.error, brotli.error, zstd.ZstdError) as error:

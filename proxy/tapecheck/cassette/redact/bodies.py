@@ -30,7 +30,8 @@ def redact_body(body: Body, scrubber: Scrubber) -> Body:
             content = scrubber.binary(body.content)
         case "multipart":
             parts = [_part(part, scrubber) for part in body.content]
-            content = body.content if parts == body.content else parts
+            boundary = replaced(body.separator, scrubber.key_spans(body.separator))  # as in the content type
+            return body if (parts, boundary) == (body.content, body.separator) else Body("multipart", parts, boundary)
         case _ if isinstance(body.content, PagedEvents) and _is_clean(body.content, scrubber):
             return body
         case _:
