@@ -13,6 +13,7 @@ from tapecheck.cassette.library import Recording, T
 from tapecheck.cassette.match import Key
 from tapecheck.cassette.redact import REDACTED
 from tapecheck.model.paths import step
+from tapecheck.model.texts import common_start
 from tapecheck.wire.exact_json import DEEPEST, Json, dumps, loads, to_text
 
 _SHOWN = 3
@@ -160,7 +161,7 @@ def _changed_words(recorded: str, sent: str) -> tuple[str, str]:
     if max(len(recorded), len(sent)) <= _SHORT or recorded.startswith(f"{REDACTED}:"):
         return _quoted(recorded), _quoted(sent)
     old, new = re.findall(r"\S+\s*|\s+", recorded), re.findall(r"\S+\s*|\s+", sent)
-    skipped = max(0, _common_start(old, new) - 2)
+    skipped = max(0, common_start(old, new) - 2)
     window = slice(skipped, skipped + 400)  # the first changes are enough, and difflib is quadratic
     groups = list(difflib.SequenceMatcher(None, old[window], new[window], autojunk=False).get_grouped_opcodes(2))[:2]
     sides = []
@@ -169,13 +170,9 @@ def _changed_words(recorded: str, sent: str) -> tuple[str, str]:
         text = "... ".join("".join(words[start:end]) for start, end in ranges)
         sides.append(("... " if ranges[0][0] else "") + text + ("..." if ranges[-1][1] < len(words) else ""))
     # One long word, such as base64, may still differ only far inside.
-    common = max(0, _common_start(*sides) - 60)
+    common = max(0, common_start(*sides) - 60)
     old_text, new_text = (f"...{side[common:]}" if common else side for side in sides)
     return _quoted(old_text), _quoted(new_text)
-
-
-def _common_start(old: Sequence[str], new: Sequence[str]) -> int:
-    return next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
 
 
 def _masks_for(recorded: str, sent: str) -> list[str]:

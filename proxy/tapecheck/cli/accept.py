@@ -104,6 +104,8 @@ def _lines(decisions: Sequence[Decision]) -> Iterator[str]:
 
 
 def _gist(change: Change) -> str:
+    from tapecheck.model.texts import common_start
+
     if change.new is None:
         return "removed, since this attempt did not come again"
     was, now = (step.view.answer for step in (change.recording.prepared.step, change.new))
@@ -111,7 +113,7 @@ def _gist(change: Change) -> str:
         answer.text or ", ".join(f"{c.name}({c.arguments})" for c in answer.tool_calls) for answer in (was, now)
     )
     if old != new:
-        same = next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+        same = common_start(old, new)
         if same > 40:
             old, new = (f"…{text[same - 20 :]}" for text in (old, new))
         return f'"{plain(old, 60)}" becomes "{plain(new, 60)}"'

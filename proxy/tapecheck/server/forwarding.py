@@ -7,7 +7,6 @@ import contextlib
 import io
 import time
 from abc import abstractmethod
-from dataclasses import replace
 
 import aiohttp
 from aiohttp import hdrs, web
@@ -170,10 +169,7 @@ class Forwarding(Mode):
 
     def _fail(self, call: Call, reason: str) -> str:
         redactor = self.context.redactor
-        try:
-            request = redactor.request(call.live)
-        except BodyError:
-            request = redactor.request(replace(call.live, body=b""))
+        request = redactor.readable_part(call.live)
         reason = redactor.text(reason)
         self.failed(call, View(Interaction(request, Response(502))), reason)
         return reason

@@ -6,7 +6,6 @@ from collections import deque
 
 from tapecheck.cassette.exchange import LiveRequest
 from tapecheck.cassette.naming import name_for
-from tapecheck.errors import BodyError
 from tapecheck.server.context import Context
 from tapecheck.wire.exact_json import Json
 
@@ -42,10 +41,7 @@ class Journal:
 
     def _row(self, named: str | None, live: LiveRequest) -> dict[str, Json]:
         redactor = self._context.redactor
-        try:
-            request = redactor.request(live)
-        except BodyError:
-            request = redactor.request(LiveRequest(live.method, live.target, live.headers, b""))
+        request = redactor.readable_part(live)
         name = named or name_for(self._context.matcher.opening_key(redactor.stored_request(request)))
         row = {"cassette": name, "method": request.method, "path": request.path, "body": request.body.value}
         return row | {"query": request.query} if request.query else row

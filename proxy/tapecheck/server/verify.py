@@ -13,7 +13,6 @@ from aiohttp import web
 from tapecheck.cassette.cassette import Cassette
 from tapecheck.cassette.conversation import Step
 from tapecheck.cassette.library import Library
-from tapecheck.cassette.names import is_of_an_eval
 from tapecheck.cassette.naming import name_for
 from tapecheck.cassette.pairing import Pairer, Recorded, Tape
 from tapecheck.cassette.pending import Edition, Pairing, PendingWriter, written
@@ -86,7 +85,7 @@ class Verify(Forwarding):
         self.pairer.playback.rewind()
 
     def unused(self) -> list[Unused]:
-        return self.pairer.playback.unused(r for r in self.library.recordings() if not is_of_an_eval(r.cassette))
+        return self.pairer.playback.unused(self.library.recordings())
 
     async def finish(self, succeeded: bool) -> None:
         await super().finish(succeeded)

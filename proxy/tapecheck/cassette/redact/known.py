@@ -14,6 +14,7 @@ from urllib.parse import quote
 from tapecheck.cassette.redact.patterns import Range
 from tapecheck.cassette.redact.places import REDACTED
 from tapecheck.dialects.presets import KEY_VARIABLES, OPTIONAL_KEY_VARIABLES
+from tapecheck.model.texts import common_start
 
 Source = Literal["header", "cookie", "body"]
 # Rotating cookies and tokens must neither make each call dearer than the last, nor push a key out.
@@ -77,7 +78,10 @@ class KnownSecrets:
         found = [span for spelling in self._spellings if spelling in text for span in occurrences(spelling, text)]
         for head, value in self._heads:
             if head in text:
-                found += [(start, _end_of(value, text, start)) for start, _ in occurrences(head, text)]
+                found += [
+                    (start, start + common_start(value, text[start : start + len(value)]))
+                    for start, _ in occurrences(head, text)
+                ]
         return found
 
     def masked_spans(self, text: str) -> Iterator[Range]:
@@ -114,12 +118,6 @@ def escaped(value: str) -> list[str]:
 def _is_long_token(value: str) -> bool:
     head = value[:_ENOUGH_OF_A_KEY]
     return len(value) >= 32 and bool(_KEY_PART.fullmatch(head)) and not head.replace("-", "").replace("_", "").isalpha()
-
-
-def _end_of(value: str, text: str, start: int) -> int:
-    """How far the text goes on as the value does."""
-    pairs = enumerate(zip(value, text[start : start + len(value)], strict=False))
-    return next((start + offset for offset, (a, b) in pairs if a != b), min(start + len(value), len(text)))
 
 
 def _key_part(text: str) -> str:

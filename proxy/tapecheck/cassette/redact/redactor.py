@@ -73,6 +73,13 @@ class Redactor:
         """Raises BodyError if the body cannot be read. Prompts are still in the clear: see `stored_request`."""
         return self.request_again(self._decoded_request(live))
 
+    def readable_part(self, live: LiveRequest) -> Request:
+        """The request, without its body if that cannot be read."""
+        try:
+            return self.request(live)
+        except BodyError:
+            return self.request(replace(live, body=b""))
+
     def interaction(self, exchange: Exchange) -> Interaction:
         """Raises BodyError if a body cannot be read. Prompts are still in the clear: see `stored`."""
         return self.view(exchange).interaction
