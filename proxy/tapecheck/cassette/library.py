@@ -92,6 +92,11 @@ class Library(Generic[T]):
         shelf = self._shelf(cassette)
         return shelf.queues.get(self._spellings.get(key, key)) if shelf else None
 
+    def queue_of(self, recording: Recording[T]) -> Queue[T]:
+        """As it was loaded, with no new look at the file."""
+        shelf = self._shelves.get(recording.cassette)
+        return (shelf and shelf.queues.get(recording.key)) or [recording]
+
     def only_queue(self, key: Key) -> Queue[T] | None:
         """The request's recordings, if just one cassette has any."""
         queues = self._everywhere.get(self._spellings.get(key, key)) if self._is_complete else None

@@ -136,6 +136,8 @@ def _outages(takes: Sequence[Take], old: Sequence[Step], policy: Policy) -> set[
 
 def _worth_keeping(talk: list[Take], family: list[Step], policy: Policy) -> list[Take] | None:
     """The takes to store, or None if a failure among them would cost a good recording."""
+    if not family:
+        return [take for take in talk if not take.is_broken]
     good = [step for step in family if not step.view.error]
     good_at = {step.key for step in good} | {step.place for step in good}
     failed_before = Counter(step.key for step in family if step.view.error)

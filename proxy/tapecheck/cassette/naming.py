@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from tapecheck.cassette.match import MASKED, Key, digest_of
+from tapecheck.cassette.match import Key, digest_of
 from tapecheck.cassette.redact import REDACTED
 from tapecheck.dialects import dialect_of
 from tapecheck.wire.exact_json import DEEPEST, loads
 
-_WORD = re.compile(r"[a-z0-9]+")
+_ONLY_WORDS = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
 _VERSION = re.compile(r"v\d\w*|api|")
 
 
@@ -34,5 +34,6 @@ def _endpoint(line: bytes) -> tuple[str, str, str]:
 
 
 def _slug(text: str, longest: int) -> str:
-    slug = "-".join(_WORD.findall(text.replace(REDACTED, " ").replace(MASKED, " ").lower()))
+    letters = text.replace(REDACTED, " ").lower().encode("ascii", errors="replace")
+    slug = b"-".join(letters.translate(_ONLY_WORDS).split()).decode()
     return slug if len(slug) <= longest else slug[: longest + 1].rpartition("-")[0]

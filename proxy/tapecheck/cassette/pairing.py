@@ -11,7 +11,7 @@ from datetime import date
 from tapecheck.cassette.conversation import Step
 from tapecheck.cassette.handles import Translation, with_strings
 from tapecheck.cassette.jobs import state_of
-from tapecheck.cassette.library import Library, Queue, Recording
+from tapecheck.cassette.library import Library, Recording
 from tapecheck.cassette.match import Matcher
 from tapecheck.cassette.naming import name_for
 from tapecheck.cassette.pending import Edition
@@ -85,13 +85,13 @@ class Pairer:
         outcome = _outcome(live)
         if live.error or outcome == _outcome(recording.prepared.step.view):
             return recording
-        queue = self._queue_of(recording)
+        queue = self._library.queue_of(recording)
         if queue[0] not in self._by_outcome:
             self._by_outcome[queue[0]] = {_outcome(other.prepared.step.view): other for other in reversed(queue)}
         return self._by_outcome[queue[0]].get(outcome, recording)
 
     def pair(self, live: Step, recording: Tape) -> None:
-        recorded, queue = recording.prepared.step, self._queue_of(recording)
+        recorded, queue = recording.prepared.step, self._library.queue_of(recording)
         while not self.playback.is_used_up(queue) and self.playback.peek(queue).index <= recording.index:
             self.playback.take(queue)
         self.playback.mark_used(recording)
@@ -134,7 +134,7 @@ class Pairer:
         for waiting in filter(None, map(self._index.get, searches)):
             while len(waiting) > 1 and self.playback.was_used(waiting[0]):
                 waiting.popleft()
-            return self.playback.peek(self._queue_of(waiting[0]))
+            return self.playback.peek(self._library.queue_of(waiting[0]))
         return None
 
     def _keep_index(self) -> None:
@@ -142,9 +142,6 @@ class Pairer:
             self._library.rescan()
             for _ in self.index():
                 pass
-
-    def _queue_of(self, recording: Tape) -> Queue[Recorded]:
-        return self._library.queue(recording.cassette, recording.key) or [recording]
 
     def _unquoted(self, step: Step) -> Step:
         """With the recorded words where the app has put a live answer into a new prompt."""

@@ -69,13 +69,14 @@ def write_file(path: Path | str, cassette: Cassette) -> bool:
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._prefix = os.path.join(folder, "")
 
     def path(self, name: str) -> Path:
         return self.folder / names.file_of(name)
 
     def location(self, name: str) -> str:
         """The path as text. Making a Path costs more than reading a small file does."""
-        return os.path.join(self.folder, names.file_of(name))
+        return self._prefix + names.file_of(name)
 
     def names(self) -> list[str]:
         return sorted(self.walk())

@@ -26,8 +26,8 @@ _NUMBER_COLUMN = re.compile(rb"\[\n(?: +-?\d[\d.eE+-]*+,\n){3,}+ +-?\d[\d.eE+-]*
 
 def cassette_text(cassette: Cassette, files: Files) -> bytes:
     document: dict[str, Json] = {"version": VERSION}
-    if cassette.oldest:
-        document["checked"] = cassette.oldest.isoformat()
+    if oldest := cassette.oldest:
+        document["checked"] = oldest.isoformat()
     document["interactions"] = [
         stored_interaction(interaction, files, _EVENT_LINES) for interaction in cassette.interactions
     ]

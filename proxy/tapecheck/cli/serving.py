@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import os
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
@@ -18,8 +19,6 @@ if TYPE_CHECKING:
 
 
 def serve(mode: str, settings: Settings, command: Sequence[str]) -> NoReturn:
-    # Tests wait for this start, and a run holds its recordings to the end: there is little garbage to look for.
-    gc.set_threshold(50_000, 20, 20)
     if mode == "replay":
         _import_aiohttp_without_certificates()
     import asyncio
@@ -60,6 +59,12 @@ class ProxyCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta["ends with dashes"] = args[-1:] == ["--"]
         return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        # A run holds its modules and recordings to the end, so there is little garbage to look for, and none at exit.
+        gc.set_threshold(50_000, 20, 20)
+        atexit.register(gc.freeze)
+        return super().invoke(ctx)
 
 
 def _show(outcome: Outcome) -> None:

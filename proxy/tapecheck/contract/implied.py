@@ -34,8 +34,10 @@ class Breach:
 def implied_findings(view: View, recorded: View | None = None) -> list[Finding]:
     """Breaking only in verify, where the provider guarantees the demand and the recording obeyed it."""
     found = [breach for breach in breaches(view) if not breach.failure.hidden]
+    if not found:
+        return []
     obeyed: set[str] = set()
-    if found and recorded is not None and _is_whole(recorded):
+    if recorded is not None and _is_whole(recorded):
         obeyed = _ADVICE.keys() - {breach.failure.check for breach in breaches(recorded) if not breach.failure.hidden}
     return [
         Finding(
@@ -56,7 +58,7 @@ def breaches(view: View) -> list[Breach]:
             found += [Breach(failure, True) for failure in typed_answers.failures(view.request, view.response)]
         return found
     demands = view.demands
-    if demands == NO_DEMANDS or not _is_whole(view):
+    if demands is NO_DEMANDS or demands == NO_DEMANDS or not _is_whole(view):
         return []
     answer = view.answer
     if answer.finish is None and not answer.text and not answer.tool_calls:

@@ -33,7 +33,10 @@ DIALECTS: tuple[Dialect, ...] = (
 
 def dialect_of(path: str, request: Json) -> Dialect:
     """Goes by the path's ending and the body, never by the host: gateways and local servers speak the same dialects."""
-    return next((dialect for dialect in DIALECTS if dialect.recognises(path, request)), PLAIN_HTTP)
+    for dialect in DIALECTS:
+        if dialect.recognises(path, request):
+            return dialect
+    return PLAIN_HTTP
 
 
 def streams_an_array(path: str) -> bool:

@@ -62,8 +62,9 @@ class Chat(Dialect):
     )
 
     def recognises(self, path: str, request: Json) -> bool:
-        has_messages = at(request, "messages") is not None
-        return path.endswith("/chat/completions") or (has_messages and path.endswith(("/completions", "/v1/chat")))
+        return path.endswith("/chat/completions") or (
+            path.endswith(("/completions", "/v1/chat")) and at(request, "messages") is not None
+        )
 
     def asked_model(self, path: str, request: Json) -> str | None:
         return string_at(request, "model") or path.partition("/deployments/")[2].partition("/")[0] or None
@@ -145,6 +146,8 @@ def calls_in(message: Json) -> tuple[ToolCall, ...]:
     calls = objects_at(message, "tool_calls")
     if legacy := object_at(message, "function_call"):
         calls = calls or [{"function": legacy}]
+    if not calls:
+        return ()
     return tuple(
         ToolCall(string_at(call, "id"), string_at(call, "custom", "name"), at(call, "custom", "input"))
         if at(call, "custom", "name")  # some servers send a blank one beside the function

@@ -7,6 +7,7 @@ import contextlib
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 
 from aiohttp import web
 
@@ -122,7 +123,7 @@ class Record(Forwarding):
         if not self._is_held:
             policy = replace(self._policy, may_replace=succeeded)
             renamed = self.recorder.redact_again(list(self.recorder.reels))
-            self.context.ledger.redact_again(self.context.redactor.text, renamed)
+            self.context.ledger.redact_again(cache(self.context.redactor.text), renamed)
             names = {*self.recorder.take_unsaved(), *self._errors}
             if policy != self._policy:
                 names.update(name for name, reel in self.recorder.reels.items() if reel.old)

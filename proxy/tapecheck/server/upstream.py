@@ -6,6 +6,7 @@ import base64
 import functools
 import io
 import os
+import re
 import ssl
 import urllib.request
 from collections.abc import Callable, Iterable, Mapping
@@ -21,23 +22,18 @@ from tapecheck.errors import ConfigError
 from tapecheck.server.signing import CannotSign, Signer, is_signed, region_signed_for
 
 FAILURES = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, CannotSign)  # a timeout is an OSError
-_HOP_BY_HOP = (
-    "connection",
-    "keep-alive",
-    "proxy-connection",
-    "proxy-authorization",
-    "te",
-    "trailer",
-    "transfer-encoding",
-    "upgrade",
+_HOP_BY_HOP = frozenset(
+    "connection keep-alive proxy-connection proxy-authorization te trailer transfer-encoding upgrade".split()
 )
+_OUR_OWN = re.compile("x-tapecheck-", re.IGNORECASE)
 _AUTOMATIC = (hdrs.USER_AGENT, hdrs.ACCEPT, hdrs.ACCEPT_ENCODING, hdrs.CONTENT_TYPE)
 
 
 def end_to_end(headers: MultiMapping[str]) -> CIMultiDict[str]:
     """Without the headers that describe one connection."""
     kept = CIMultiDict(headers)
-    for name in (*_HOP_BY_HOP, *headers.get("connection", "").replace(",", " ").split()):
+    listed = headers.get(hdrs.CONNECTION, "").replace(",", " ").split()
+    for name in (*_HOP_BY_HOP.intersection(map(str.lower, headers)), *listed):
         kept.popall(name, None)
     return kept
 
@@ -74,7 +70,7 @@ class Upstream:
     async def send(self, route: Route, live: LiveRequest) -> aiohttp.ClientResponse:
         """Returns once the headers are in. Raises one of FAILURES."""
         headers = end_to_end(live.headers)
-        for name in ("host", "expect", *(name for name in headers if name.lower().startswith("x-tapecheck-"))):
+        for name in [hdrs.HOST, hdrs.EXPECT, *filter(_OUR_OWN.match, headers)]:
             headers.popall(name, None)
         if route.url.user and hdrs.AUTHORIZATION not in headers:
             pair = f"{route.url.user}:{route.url.password or ''}"

@@ -107,13 +107,14 @@ def decode(raw: bytes, content_type: str = "", *, array_is_stream: bool = False,
     """Reads uncompressed bytes. What is not well formed in its declared type stays text or binary, and so exact."""
     if not raw:
         return Body()
-    with contextlib.suppress(ValueError):
-        if body := _structured(raw, content_type, max_depth):
-            is_array = body.form == "json" and isinstance(body.content, list)
-            if array_is_stream and is_array and all(isinstance(item, dict) for item in body.content):
-                return Body("json_array", [Event(item) for item in body.content])
-            return body
-    return _plain(raw)
+    try:
+        body = _structured(raw, content_type, max_depth) or _plain(raw)
+    except ValueError:
+        return _plain(raw)
+    is_array = array_is_stream and body.form == "json" and isinstance(body.content, list)
+    if is_array and all(isinstance(item, dict) for item in body.content):
+        return Body("json_array", [Event(item) for item in body.content])
+    return body
 
 
 def media_type(content_type: str) -> str:
@@ -122,6 +123,8 @@ def media_type(content_type: str) -> str:
 
 def _structured(raw: bytes, content_type: str, max_depth: int) -> Body | None:
     media = media_type(content_type)
+    if media == "application/json" and raw.startswith(b"{"):  # nearly every body
+        return _json_or_lines(raw, max_depth)
     if media == "application/vnd.amazon.eventstream":
         return Body("eventstream", eventstream.read(raw, max_depth))
     if media.startswith("multipart/") and (boundary := multipart.parameter(content_type, "boundary")):
@@ -135,12 +138,16 @@ def _structured(raw: bytes, content_type: str, max_depth: int) -> Body | None:
     if _JSON_LINES.search(media):
         return _lines(raw, max_depth)
     if says_json or (media in _MAY_HIDE_JSON and starts_as_json):
-        try:
-            return Body("json", loads(raw, max_depth))
-        except ValueError:
-            lines = _lines(raw, max_depth)
-            return lines if all(event.data is not None for event in lines.events) and lines.events else None
+        return _json_or_lines(raw, max_depth)
     return Body("form", raw.decode()) if media == _FORM else None
+
+
+def _json_or_lines(raw: bytes, max_depth: int) -> Body | None:
+    try:
+        return Body("json", loads(raw, max_depth))
+    except ValueError:
+        lines = _lines(raw, max_depth)
+        return lines if all(event.data is not None for event in lines.events) and lines.events else None
 
 
 def _lines(raw: bytes, max_depth: int) -> Body:

@@ -13,6 +13,7 @@ Json = Any
 DEEPEST = 200  # orjson writes 254 levels, and a cassette adds a few of its own
 _SPACE = b" \t\r\n"
 _LONGEST_INTEGER = 4000  # Python refuses to convert more than 4,300 digits
+_AS_A_FILE = orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE  # as cassettes and some providers write it
 _PROVE_UP_TO = 1 << 20  # the proof makes three copies of the text
 
 
@@ -65,7 +66,7 @@ def _load(data: bytes, max_depth: int) -> Json:
     if len(data) <= _PROVE_UP_TO:
         try:
             value = orjson.loads(data)
-            again = orjson.dumps(value)
+            again = orjson.dumps(value, option=_AS_A_FILE if data.startswith(b"{\n") else None)
             if again == data or again.translate(None, _SPACE) == data.translate(None, _SPACE):
                 return value
         except (ValueError, TypeError):

@@ -75,7 +75,10 @@ class KnownSecrets:
         return value in self._dummies
 
     def spans(self, text: str) -> list[Range]:
-        found = [span for spelling in self._spellings if spelling in text for span in occurrences(spelling, text)]
+        found: list[Range] = []
+        for spelling in self._spellings:
+            if spelling in text:
+                found += occurrences(spelling, text)
         for head, value in self._heads:
             if head in text:
                 found += [
@@ -87,7 +90,7 @@ class KnownSecrets:
     def masked_spans(self, text: str) -> Iterator[Range]:
         """Echoes such as `sk-ab***wxyz`, which give away the two ends of a key."""
         for mask, pattern in _MASKS.items():
-            for match in pattern.finditer(text) if mask[0] in text else ():
+            for match in pattern.finditer(text) if mask[0] in text and mask in text else ():
                 before = _ESCAPE.sub(" ", text[max(0, match.start() - 64) : match.start()])
                 head = _key_part(before[::-1])[::-1]
                 tail = _key_part(text[match.end() : match.end() + 64])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from tapecheck.cassette.redact.places import is_credential, is_credential_parameter
 
@@ -11,14 +12,24 @@ Range = tuple[int, int]
 _ESCAPES = (r"\\[nrt]", r"\\u[0-9a-f]{4}", "%[0-9A-F]{2}", r"[\[;]\dm", r"[\[;]\d\dm")  # the last two: terminal colours
 
 
-def _prefixed(prefix: str, rest: str, rare: str = "", not_after: str = "A-Za-z0-9") -> tuple[str, re.Pattern[str]]:
-    """The prefix must start a word. An escape such as `\\n` or `%3D` may stand before it.
+class _Form(NamedTuple):
+    prefix: str
+    rare: str  # a character of the prefix that prose has seldom
+    pattern: str  # compiled only once a text has the prefix
 
-    With the pattern comes a character that every match has and prose has seldom, which is far quicker to look for.
-    """
+
+def _prefixed(prefix: str, rest: str, rare: str = "", not_after: str = "A-Za-z0-9") -> _Form:
+    """The prefix must start a word. An escape such as `\\n` or `%3D` may stand before it."""
     text = re.escape(prefix)
     start = "(?:" + "|".join([f"(?<![{not_after}]{text})", *(f"(?<={escape}{text})" for escape in _ESCAPES)]) + ")"
-    return rare or prefix[-1], re.compile(text + start + rest, re.ASCII)
+    return _Form(prefix, rare or prefix[-1], f"(?a){text}{start}{rest}")
+
+
+def _any_prefix(rare: str) -> re.Pattern[str]:
+    """Finds the prefixes that have the character. Starting from it is far quicker than from their first letters."""
+    parts = (form.prefix.partition(rare) for form in _KEYS if form.rare == rare)
+    around = (f"(?<={re.escape(before + rare)}){re.escape(after)}" for before, _, after in parts)
+    return re.compile(f"{re.escape(rare)}(?:{'|'.join(around)})")
 
 
 _PEM = "[A-Z ]{0,20}PRIVATE KEY-----"
@@ -35,11 +46,12 @@ _KEYS = [
     _prefixed("ya29.", r"[\w.-]{20,}[\w-]", "9"),
     _prefixed("eyJ", r"[\w-]{8,}+\.[\w-]{8,}+\.[\w-]{8,}", not_after=r"\w-"),
     *(_prefixed(prefix, r"[A-Z0-9]{16}(?![A-Za-z0-9])") for prefix in ("AKIA", "ASIA")),
-    _prefixed("gh", r"[pousr]_[A-Za-z0-9]{30,}", "_"),
+    *(_prefixed(f"gh{kind}_", r"[A-Za-z0-9]{30,}") for kind in "pousr"),
     _prefixed("github_pat_", r"\w{40,}"),
     *(_prefixed(prefix, r"[A-Za-z0-9]{20,}") for prefix in ("xai-", "gsk_", "pplx-", "hf_")),
-    ("-", re.compile(rf"-----BEGIN {_PEM}(?:\s|\\++[nr])*+[\w+/]{{16}}[\w\s+/=\\]*+(?:-----END {_PEM})?")),
+    _Form("-----BEGIN", "-", rf"-----BEGIN {_PEM}(?:\s|\\++[nr])*+[\w+/]{{16}}[\w\s+/=\\]*+(?:-----END {_PEM})?"),
 ]
+_PREFIXES = {rare: _any_prefix(rare) for rare in dict.fromkeys(form.rare for form in _KEYS)}
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{200}")
 _BEARER = re.compile(r"Bearer (?=[\w.~+/-]{0,64}\d)([\w.~+/-]{19,}[\w~+/-]=*)", re.ASCII)
 _PARAMETER = re.compile(r"=(?=[^&\s\"'<>\\#)\]{$`=])")
@@ -57,14 +69,17 @@ def is_example(value: str) -> bool:
 
 
 def keys_by_form(text: str) -> list[Range]:
-    found = [
-        match.span()
-        for rare, pattern in _KEYS
-        if rare in text
-        for match in pattern.finditer(text)
-        # Any prefix turns up by chance in the megabytes of an image.
-        if match.start() < 200 or not _BASE64.match(text, match.start() - 200)
-    ]
+    found: list[Range] = []
+    for rare, prefixes in _PREFIXES.items():
+        if rare in text and prefixes.search(text):
+            found += [
+                match.span()
+                for form in _KEYS
+                if form.rare == rare
+                for match in re.finditer(form.pattern, text)
+                # Any prefix turns up by chance in the megabytes of an image.
+                if match.start() < 200 or not _BASE64.match(text, match.start() - 200)
+            ]
     return found + [match.span(1) for match in _BEARER.finditer(text)] if "B" in text else found
 
 

@@ -137,9 +137,10 @@ class Redactor:
         """Within the limits, and not yet redacted."""
         if len(raw) > self._limits.max_body_bytes:
             raise too_large(self._limits.max_body_bytes)
-        plain = decompress(raw, ",".join(headers.getall("content-encoding", ())), self._limits.max_body_bytes)
+        if codings := headers.getall("content-encoding", None):
+            raw = decompress(raw, ",".join(codings), self._limits.max_body_bytes)
         content_type = headers.get("content-type", "")
-        return decode(plain, content_type, array_is_stream=array_is_stream, max_depth=self._limits.max_depth)
+        return decode(raw, content_type, array_is_stream=array_is_stream, max_depth=self._limits.max_depth)
 
     def _decoded_request(self, live: LiveRequest) -> Request:
         path, _, query = _printable(live.target).partition("?")

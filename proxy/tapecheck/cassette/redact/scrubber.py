@@ -57,11 +57,13 @@ class Scrubber:
         return is_candidate and not (self.is_spared and self.is_spared(name, str(value)))
 
     def known_spans(self, text: str) -> list[Span]:
-        return [Span(*found, "a known credential") for found in self.known.spans(text)]
+        found = self.known.spans(text)
+        return [Span(*span, "a known credential") for span in found] if found else []
 
     def key_spans(self, text: str) -> list[Span]:
         """The rules that are sure enough for ids and binary data."""
-        return [Span(*found, "an API key") for found in patterns.keys_by_form(text)] + self.known_spans(text)
+        by_form, by_value = patterns.keys_by_form(text), self.known_spans(text)
+        return [Span(*found, "an API key") for found in by_form] + by_value if by_form else by_value
 
     def spans_under(self, key: str, text: str, with_members: bool = True) -> list[Span]:
         if places.is_protocol(key, text):
@@ -72,11 +74,12 @@ class Scrubber:
 
     def spans(self, text: str, with_members: bool = True) -> list[Span]:
         found = self.key_spans(text)
-        found += [Span(*span, "a masked credential") for span in self.known.masked_spans(text)]
+        for start, end in self.known.masked_spans(text):
+            found.append(Span(start, end, "a masked credential"))
         for name, (start, end) in patterns.url_credentials(text):
             found.append(Span(start, end, "a credential in a URL"))
             self._note_in_text(name, text[start:end])
-        if with_members:
+        if with_members and ":" in text:
             found += self._member_spans(text)
         for kind, find in self.user_patterns:
             found += [Span(*s, kind, "0" if embedded.is_bare_number(text, *s) else REDACTED) for s in find(text)]
