@@ -63,15 +63,16 @@ def _could_be_an_id(piece: str) -> bool:
 def _resources(body: Json, skip: frozenset[str]) -> list[str]:
     found: list[str] = []
     waiting = [("", body)]
-    while waiting:
-        key, value = waiting.pop()
-        if isinstance(value, str):
-            if len(value) <= 512 and _names_a_resource(key, value):
+    for key, value in waiting:
+        if key in skip:
+            continue
+        if type(value) is str:
+            if _is_resource_key(key) and len(value) <= 512 and _names_a_resource(key, value):
                 found.append(value)
-        elif isinstance(value, dict):
+        elif type(value) is dict:
             if value.get("type") not in ("tool_use", "function"):
-                waiting += [member for member in value.items() if member[0] not in skip]
-        elif isinstance(value, list):
+                waiting += value.items()
+        elif type(value) is list:
             waiting += [(key, item) for item in value if isinstance(item, _ITEMS)]
     return found
 

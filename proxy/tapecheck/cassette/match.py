@@ -46,6 +46,7 @@ class Matcher:
         settings = settings or MatchSettings()
         self._ignored = [JsonPath(text) for text in settings.ignore]
         self._masks = [re.compile(text) for text in settings.mask]
+        self._stay_the_same = {int, bool} if self._masks else {int, bool, str}
 
     def key(self, request: Request) -> Key:
         return self._key(request, self._comparable(request))
@@ -80,12 +81,13 @@ class Matcher:
         return f"{request.method} {target}\n".encode() + dumps(value, sort_keys=True)
 
     def _by_value(self, value: Json) -> Json:
-        if isinstance(value, str):
-            return self.mask(value) if self._masks else value
+        same = self._stay_the_same
         if isinstance(value, dict):
-            return {key: self._by_value(child) for key, child in value.items()}
+            return {key: child if type(child) in same else self._by_value(child) for key, child in value.items()}
         if isinstance(value, list):
-            return [self._by_value(child) for child in value]
+            return [child if type(child) in same else self._by_value(child) for child in value]
+        if isinstance(value, str):
+            return self.mask(value)
         return _number(value) if isinstance(value, float) else value
 
 

@@ -36,7 +36,11 @@ class Ledger:
     ) -> Outcome:
         """Findings that reach the bar make a call breaking, unless they only say why it could not be checked."""
         found = tuple(dict.fromkeys(findings))
-        if verdict != "unmatched" and reaches((f for f in found if f.rule != "could-not-check"), self._fail_on):
+        if (
+            found
+            and verdict != "unmatched"
+            and reaches((f for f in found if f.rule != "could-not-check"), self._fail_on)
+        ):
             verdict = "breaking"
         return Outcome(cassette, method, path, verdict, found)
 
