@@ -15,7 +15,7 @@ from tapecheck.config.settings import Settings
 from tapecheck.engine.child import Child, find_program
 from tapecheck.engine.environment import app_environment, base_urls
 from tapecheck.engine.run import Run
-from tapecheck.engine.signals import handling
+from tapecheck.engine.signals import STOPPING, handling
 from tapecheck.errors import ConfigError, TapecheckError
 from tapecheck.model.report import Report
 from tapecheck.server.context import Context
@@ -25,8 +25,7 @@ from tapecheck.server.mode import Mode
 from tapecheck.server.replay import Replay
 
 DEFAULT_PORT = 8273
-_STOPPING = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
-_FORWARDED = (*_STOPPING, "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGWINCH", "SIGTSTP")
+_FORWARDED = (*STOPPING, "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGWINCH", "SIGTSTP")
 
 
 def mode_for(name: str, context: Context, *, around_command: bool = False) -> Mode:
@@ -67,7 +66,7 @@ async def drive(
 
     context.ledger.on_news = on_news
     ended = run.has_failed
-    with handling(_STOPPING, lambda _: ended.set()):
+    with handling(STOPPING, lambda _: ended.set()):
         await run.start(DEFAULT_PORT if settings.port is None else settings.port)
         say(_banner(run))
         await ended.wait()
@@ -79,7 +78,7 @@ async def _around(run: Run, command: Sequence[str]) -> tuple[int, bool]:
     interruptions = []
 
     def forward(number: int) -> None:
-        if signal.Signals(number).name in _STOPPING:
+        if signal.Signals(number).name in STOPPING:
             interruptions.append(number)
         child.send(number)
 

@@ -8,6 +8,8 @@ import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
 
+STOPPING = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+
 
 @contextlib.contextmanager
 def handling(names: Iterable[str], handler: Callable[[int], object]) -> Iterator[None]:

@@ -20,7 +20,8 @@ from tapecheck.dialects.failure import reason_in
 from tapecheck.dialects.view import View
 from tapecheck.engine.backoff import wait_before_retry
 from tapecheck.engine.run import Run
-from tapecheck.engine.signals import handling
+from tapecheck.engine.signals import STOPPING, handling
+from tapecheck.engine.throttle import Throttle
 from tapecheck.errors import BodyError
 from tapecheck.evals.endpoints import Endpoint
 from tapecheck.evals.failures import Failures, Kind, emptiness_of, failure_in
@@ -47,22 +48,19 @@ class Caller:
         """Without a tape it replays the cassette."""
         self.context = context
         self.ledger = Ledger()  # not the mode's, where one wrong answer would fail the run
-        self.stopped: str | None = None  # why the run makes no more calls
         self.advice: str | None = None  # for a run that was stopped
         self.failures = Failures()
-        self.sent = 0
+        self._throttle = Throttle(context.settings.max_calls if tape else None)
         self._cassette = cassette
         self._tape = tape
         self._mode = Live(context) if tape else Replayed(context)
         self._run = Run(self._mode)
         self._session: aiohttp.ClientSession
         self._tickets = map(str, itertools.count())
-        self._has_stopped = asyncio.Event()
         self._workers: list[asyncio.Task[None]] = []
         self._scouts: dict[Kind, asyncio.Event] = {}
-        self._not_before = 0.0
         if missing_keys:
-            self.stop(f"there is no key in {' and in '.join(sorted(missing_keys))}")
+            self._throttle.stop(f"there is no key in {' and in '.join(sorted(missing_keys))}")
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -76,7 +74,7 @@ class Caller:
         )
         ended = asyncio.Event()
         saver = asyncio.create_task(self._tape.keep_saving(ended) if self._tape else ended.wait())
-        with handling(("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"), self._interrupt):
+        with handling(STOPPING, self._interrupt):
             try:
                 yield
             finally:
@@ -104,9 +102,10 @@ class Caller:
             if isinstance(outcome, Exception):
                 raise outcome
 
-    def stop(self, reason: str) -> None:
-        self.stopped = self.stopped or reason
-        self._has_stopped.set()
+    @property
+    def stopped(self) -> str | None:
+        """Why the run makes no more calls."""
+        return self._throttle.stopped
 
     def key_of(self, endpoint: Endpoint, request: Json) -> Key | None:
         """What replay finds the answer by. Requests that differ only in redacted or masked text share it."""
@@ -124,7 +123,7 @@ class Caller:
         except BodyError as error:
             return Reply(None, f"the request cannot be sent: {error}")
         view = self._tape.reuse(redacted, endpoint.origin, place) if self._tape else None
-        result = Result(view) if view else await self._after_the_first(live, (endpoint.target, kind))
+        result = Result(view) if view else await self._after_the_first(live, endpoint, kind)
         if result is None:
             return Reply(None, f"not run: {self.stopped}")
         if self._tape and not view and result.view and not failure_in(result.view):
@@ -135,40 +134,35 @@ class Caller:
         self._note(redacted.path, result.miss or (could_not_check(problem) if problem else None))
         return Reply(None, problem or "it has no recording") if problem or result.miss else Reply(result.view)
 
-    async def _after_the_first(self, live: LiveRequest, kind: Kind) -> Result | None:
+    async def _after_the_first(self, live: LiveRequest, endpoint: Endpoint, grader: str) -> Result | None:
+        kind = endpoint.target, grader
         if scout := self._scouts.get(kind):
             await scout.wait()
         scout = self._scouts.setdefault(kind, asyncio.Event())
         try:
-            result = await self._with_retries(live)
+            result = await self._with_retries(live, endpoint.origin or "")
             if result and not result.miss and (reason := self.failures.reason_to_stop(result, kind)):
-                self.stop(reason)
+                self._throttle.stop(reason)
             return result
         finally:
             scout.set()
 
-    async def _with_retries(self, live: LiveRequest) -> Result | None:
-        """None if the run was stopped first. A rate limit holds up all calls, and any other failure only its own."""
-        clock, result, again_at = asyncio.get_running_loop().time, None, 0.0
+    async def _with_retries(self, live: LiveRequest, origin: str) -> Result | None:
+        """None if the run was stopped first."""
+        result, pause = None, 0.0
         for attempts in itertools.count(1):
-            while not self.stopped and (wait := max(again_at, self._not_before) - clock()) > 0:
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._has_stopped.wait(), wait)
-            if self._tape and self.sent == self.context.settings.max_calls:
-                self.stop(f"--max-calls {self.sent} was reached")
-            if self.stopped:
+            if not await self._throttle.admit(origin, pause):
                 break
-            self.sent += 1
             result, headers = await self._send(live)
             status = result.view.interaction.response.status if result.view else None
             if result.view and result.view.error and result.view.interaction.response.status < 400:
                 status = None  # an error inside a stream is a broken answer
-            pause = wait_before_retry(status, headers, attempts) if self._tape and status != 200 else None
-            if pause is None:
+            wait = wait_before_retry(status, headers, attempts) if self._tape and status != 200 else None
+            if wait is None:
                 break
-            again_at = clock() + pause
+            pause = wait
             if status == 429:
-                self._not_before = max(self._not_before, again_at)
+                self._throttle.hold_back(origin, pause)
         return result
 
     async def _send(self, live: LiveRequest) -> tuple[Result, Mapping[str, str]]:
@@ -202,7 +196,7 @@ class Caller:
 
     def _interrupt(self, _: int) -> None:
         grace = 0 if self.stopped else _GRACE
-        self.stop("it was interrupted")
+        self._throttle.stop("it was interrupted")
         asyncio.get_running_loop().call_later(grace, lambda: [worker.cancel() for worker in self._workers])
 
 

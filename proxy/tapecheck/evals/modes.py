@@ -40,7 +40,9 @@ class Live(Forwarding):
         if result is None:
             return web.Response(status=404)
         async with result.busy:
-            return await super().handle(call)
+            response = await super().handle(call)
+            self.catch_up()
+            return response
 
     def answered(self, call: Call, view: View) -> None:
         self.results.get(call.http.headers[TICKET], Result()).view = view

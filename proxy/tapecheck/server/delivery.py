@@ -44,22 +44,17 @@ class Delivery:
                 if reply.body:  # else the headers would be the whole answer
                     await response.prepare(call.http)
                     await response.write(chunk)
-        return response if cut_at is None else _hang_up(call, response)
+        if cut_at is not None:
+            call.hang_up()
+        return response
 
     async def stall(self, call: Call) -> web.StreamResponse:
         """Says nothing for as long as the app waits."""
         await self._wait(call, math.inf, self._round)
-        return _hang_up(call, web.Response())
+        call.hang_up()
+        return web.Response()
 
     async def _wait(self, call: Call, until: float, this_round: int) -> None:
         loop = asyncio.get_running_loop()
-        while (left := until - loop.time()) > 0 and this_round == self._round:
-            if call.http.transport is None or call.http.transport.is_closing():
-                return
+        while (left := until - loop.time()) > 0 and this_round == self._round and not call.has_left:
             await asyncio.sleep(min(left, _LOOK_EVERY))
-
-
-def _hang_up(call: Call, response: web.StreamResponse) -> web.StreamResponse:
-    if call.http.transport:
-        call.http.transport.close()  # before the body's end is written, so the app sees the break
-    return response

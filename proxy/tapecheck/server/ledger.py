@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
+import traceback
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
+from tapecheck.dialects.base import Answer
 from tapecheck.model.finding import Finding, Severity, reaches
 from tapecheck.model.report import CallVerdict, Entry, Tokens
 
@@ -63,6 +66,10 @@ class Ledger:
             if self.on_news:
                 self.on_news(Outcome("", "", "", "ok", (finding,)))
 
+    def spend(self, answer: Answer) -> None:
+        self.tokens.input += answer.input_tokens
+        self.tokens.output += answer.output_tokens
+
     def redact_again(self, clean: Callable[[str], str], renamed: dict[str, str]) -> None:
         """For the end of a run, when later calls may have shown more to be secret."""
         counts, self._counts = self._counts, {}
@@ -95,3 +102,10 @@ class Ledger:
 
 def could_not_check(reason: str, advice: str | None = None) -> Finding:
     return Finding("could-not-check", "warning", "$", reason, advice=advice)
+
+
+def internal_error(error: BaseException | None) -> Finding:
+    """Without the error's own words, which may quote a request."""
+    frames = traceback.extract_tb(error.__traceback__) if error else []
+    place = f" at {os.path.basename(frames[-1].filename)}:{frames[-1].lineno}" if frames else ""
+    return Finding("internal-error", "breaking", "$", f"a call failed inside: {type(error).__name__}{place}")

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import os
-import traceback
 from collections.abc import Awaitable, Callable
 
 from aiohttp import web
@@ -12,6 +10,7 @@ from aiohttp.http_exceptions import HttpProcessingError, InvalidURLError, LineTo
 
 from tapecheck.model.finding import Finding
 from tapecheck.server.context import Context
+from tapecheck.server.ledger import internal_error
 from tapecheck.server.responses import error_response
 
 _MOST_HEADERS = 256
@@ -56,9 +55,7 @@ class _Connection(web.RequestHandler):
 
     def _finding(self, error: BaseException | None) -> Finding:
         if not isinstance(error, HttpProcessingError):
-            frames = traceback.extract_tb(error.__traceback__) if error else []
-            place = f" at {os.path.basename(frames[-1].filename)}:{frames[-1].lineno}" if frames else ""
-            return Finding("internal-error", "breaking", "$", f"a call failed inside: {type(error).__name__}{place}")
+            return internal_error(error)
         if isinstance(error, LineTooLong):
             cause = f"a header of more than {self.max_field_size:,} bytes (limits.max_header_bytes)"
         elif error.message.startswith("Too many headers"):

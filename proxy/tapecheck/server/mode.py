@@ -21,6 +21,15 @@ class Call:
     prefix: str  # the start of the URL, if that is where it was named
     number: int  # in the order of arrival
 
+    @property
+    def has_left(self) -> bool:
+        return self.http.transport is None or self.http.transport.is_closing()
+
+    def hang_up(self) -> None:
+        """Before the body's end is written, so the app sees the break."""
+        if self.http.transport:
+            self.http.transport.close()
+
 
 class Mode(ABC):
     name: str
@@ -38,6 +47,9 @@ class Mode(ABC):
 
     async def start(self, port: int) -> None:  # noqa: B027
         """The proxy has its port, and is about to take calls."""
+
+    def catch_up(self) -> None:  # noqa: B027
+        """Calls that have had their answers count from here on."""
 
     def rewind(self) -> None:  # noqa: B027
         """Equal requests start from their first recording again."""

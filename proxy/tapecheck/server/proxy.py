@@ -152,6 +152,7 @@ class Proxy:
             response = error_response(http, 405, "wrong_method", f"this route takes {' or '.join(methods)}")
             response.headers[hdrs.ALLOW] = ", ".join(methods)
             return response
+        self._mode.catch_up()
         return await methods[http.method](http)
 
     async def _health(self, http: web.BaseRequest) -> web.Response:

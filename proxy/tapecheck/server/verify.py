@@ -22,10 +22,11 @@ from tapecheck.model.finding import Finding
 from tapecheck.model.interaction import Interaction
 from tapecheck.model.report import CallVerdict, Unused
 from tapecheck.server.context import Context
-from tapecheck.server.forwarding import IN_A_THREAD_FROM, Forwarding
+from tapecheck.server.forwarding import Forwarding
 from tapecheck.server.ledger import could_not_check
 from tapecheck.server.mode import Call
 from tapecheck.server.peers import Peers
+from tapecheck.server.relay import IN_A_THREAD_FROM
 
 
 @dataclass(frozen=True, slots=True)

@@ -72,7 +72,7 @@ class Checker:
             if wait is None or (status != 429 and has_side_effects(recording.prepared.step.view)):
                 break
             if status == 429:
-                self._sender.hold_back(outgoing.route, wait)
+                self._sender.throttle.hold_back(outgoing.route.origin, wait)
             try:
                 attempt, attempts = await self._sender.send(outgoing.route, live, wait), attempts + 1
             except NotSent:

@@ -12,8 +12,8 @@ from tapecheck.cassette.pairing import Tape
 from tapecheck.cassette.threads import Thread
 from tapecheck.engine.resend.checking import Checker
 from tapecheck.engine.resend.plan import FOLLOWS_ONE_LEFT_OUT, Plan
-from tapecheck.engine.resend.sender import STOPPED, Sender
-from tapecheck.engine.signals import handling
+from tapecheck.engine.resend.sender import Sender
+from tapecheck.engine.signals import STOPPING, handling
 from tapecheck.model.finding import Finding
 from tapecheck.model.report import Report, verdict_of
 from tapecheck.report.text import counted, some
@@ -21,6 +21,7 @@ from tapecheck.server.ledger import could_not_check
 from tapecheck.server.verify import Judgement, Verify
 
 _GRACE = 10.0  # seconds for the calls that are under way, and so paid for, when the run is stopped
+_STOPPED = "the run was stopped"
 _NO_LONGER_FITS = "answering tool calls that the model did not make this time (verify these with the app)"
 
 
@@ -40,18 +41,19 @@ class Resend:
         count = self._verify.context.settings.concurrency
         workers = [asyncio.create_task(self._work(threads, checker)) for _ in range(count)]
 
-        def stop(_: int) -> None:
-            for worker in workers:
-                asyncio.get_running_loop().call_later(0 if sender.stopping.is_set() else _GRACE, worker.cancel)
-            sender.stopping.set()
+        patience = iter([_GRACE])  # for the first signal alone
 
-        with handling(("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"), stop):
+        def stop(_: int) -> None:
+            sender.throttle.stop(_STOPPED)
+            asyncio.get_running_loop().call_later(next(patience, 0), lambda: [worker.cancel() for worker in workers])
+
+        with handling(STOPPING, stop):
             try:
                 for ending in await asyncio.gather(*workers, return_exceptions=True):
                     if isinstance(ending, Exception):
                         raise ending
                 for recording in self._waiting:
-                    self._verify.enter(checker.unchecked(recording, f"no answer came: {STOPPED}"), is_final=True)
+                    self._verify.enter(checker.unchecked(recording, f"no answer came: {_STOPPED}"), is_final=True)
             finally:
                 await self._verify.finish(True)
         return self._report(sender)
@@ -102,7 +104,7 @@ class Resend:
             interactions=entries,
             findings=findings,
             unused=self._verify.pairer.playback.unused(self._left_out),
-            notes=[*ledger.notes, f"Sent {counted(sender.sent, 'request')}.", *notes_on(self._left_out)],
+            notes=[*ledger.notes, f"Sent {counted(sender.throttle.sent, 'request')}.", *notes_on(self._left_out)],
             tokens=ledger.tokens,
             fail_on=settings.fail_on,
             partial=is_partial,
