@@ -9,14 +9,14 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from proxy_bench import forwarding, replaying
+from proxy_bench import forwarding, large, replaying
 
 SECTIONS = {
     "replay": replaying.cpu,
     "memory": replaying.memory,
     "live": forwarding.cpu,
     "streams": forwarding.open_streams,
-    "large": forwarding.large,
+    "large": large.calls,
     "help": replaying.help_time,
 }
 

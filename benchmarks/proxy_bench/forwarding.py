@@ -1,9 +1,8 @@
-"""Record and verify: CPU, many open streams, and very large answers."""
+"""Record and verify: CPU, and many open streams."""
 
 import asyncio
 import shutil
 import statistics
-import time
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
@@ -89,44 +88,3 @@ async def open_streams(scratch: Path, peers: Path) -> AsyncIterator[Row]:
     ours, theirs = (statistics.median(delays[side]) for side in (True, False))
     yield ratio("First chunk in record, with 500 streams open", ours, theirs, "ms", "a bare pass-through", 2)
     yield Row("Of those streams, recorded", f"{min(kept)} of 500", "none dropped", min(kept) == 500)
-
-
-async def large_call(upstream: str, folder: Path, **fields: int) -> tuple[float, float, float, float]:
-    """Megabytes of answer, seconds until it is saved, megabytes added at the peak, and the longest other call."""
-    longest = 0.0
-
-    async def keep_calling() -> None:
-        nonlocal longest
-        async with Connection(server.port) as connection:
-            while True:
-                sent = time.perf_counter()
-                await connection.call(*last_call(1))
-                longest = max(longest, time.perf_counter() - sent)
-                await asyncio.sleep(0.02)
-
-    async with running(tapecheck("record", "--upstream", upstream), folder) as server:
-        await ready(server, last_call(1))
-        resting, started = server.megabytes(), time.perf_counter()
-        async with Connection(server.port) as connection:
-            size = len(await connection.call(traffic.request(1, **fields), traffic.mark(1).encode()))
-        others = asyncio.create_task(keep_calling())
-        while not any(folder.rglob("ticket-0000001-*.json")):
-            await asyncio.sleep(0.02)
-        seconds = time.perf_counter() - started
-        await asyncio.sleep(0.1)
-        others.cancel()
-        return size / 1e6, seconds, server.peak_megabytes() - resting, longest * 1000
-
-
-async def large(scratch: Path, peers: Path) -> AsyncIterator[Row]:
-    async with running(PROVIDER, scratch) as provider:
-        await provider.first_answer(last_call(1))
-        for name, field, full in (
-            ("A 50 MB body", "size", 50_000_000),
-            ("A stream of 100,000 events", "events", 100_000),
-        ):
-            _, fifth, _, _ = await large_call(provider.url, emptied(scratch / "live"), **{field: full // 5})
-            size, seconds, peak, longest = await large_call(provider.url, emptied(scratch / "live"), **{field: full})
-            yield ratio(f"{name}: time to record", seconds, fifth, "s", "that for a fifth of it", 7.5)
-            yield ratio(f"{name}: memory added at the peak", peak, size, "MB", "its size", 4)
-            yield Row(f"{name}: the slowest call meanwhile", f"{longest:,.0f} ms", "under 500 ms", longest < 500)

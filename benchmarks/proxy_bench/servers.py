@@ -62,6 +62,13 @@ class Server:
             before = now
             await asyncio.sleep(seconds)
 
+    async def quiet(self) -> None:
+        """Waits until it does no more than a trickle of small calls accounts for."""
+        before = -1.0
+        while (now := self.cpu()) - before > 0.3:
+            before = now
+            await asyncio.sleep(1.5)
+
     async def cost(self, calls: Iterable[Call]) -> float:
         """Microseconds of its CPU for each call."""
         calls = list(calls)

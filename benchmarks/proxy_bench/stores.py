@@ -36,7 +36,7 @@ def write_cassettes(folder: Path, calls: Iterable[Interaction], name: str | None
     if name:
         store.write(Cassette(name, list(calls)))
     for call in () if name else calls:
-        store.write(Cassette(name_for(Matcher().key(call.request)), [call]))
+        store.write(Cassette(name_for(call.request, Matcher()), [call]))
     return folder
 
 

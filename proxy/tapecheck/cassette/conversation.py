@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from tapecheck.cassette import handles
 from tapecheck.cassette.match import Key, Matcher, digest_of
+from tapecheck.cassette.naming import name_for
 from tapecheck.cassette.redact.prompts import digest
 from tapecheck.dialects.base import ToolCall
 from tapecheck.dialects.view import View
@@ -40,6 +41,11 @@ class Step:
     @lazy
     def opening(self) -> Key:
         return self._matcher.opening_key(self.interaction.request) if self._model_turns else self.key
+
+    @property
+    def own_name(self) -> str:
+        """The cassette for it, if it names none."""
+        return name_for(self.interaction.request, self._matcher, self.opening)
 
     @lazy
     def place(self) -> Place:

@@ -15,6 +15,7 @@ from tapecheck.cassette.redact.blanks import has_blanks
 from tapecheck.cassette.store import Signature, Store, read_file, signature_of
 from tapecheck.errors import CassetteError
 from tapecheck.model.interaction import Interaction, Request
+from tapecheck.wire.exact_json import dumps
 
 T = TypeVar("T")
 
@@ -178,9 +179,10 @@ class Library(Generic[T]):
         # Today's rules apply to both sides, so that a new rule does not turn old recordings into misses.
         bare = Request(stored.method, stored.path, stored.query, (), stored.body)
         key = self._matcher.key(self._redactor.stored_request(self._redactor.request_again(bare)))
-        literal = stored.body.form == "json" and literal_key(stored.method, stored.target, stored.body.encode())
-        if literal and literal != key:
-            self._spellings[literal] = key
+        if stored.body.form == "json" and not _spells(key, stored):
+            literal = literal_key(stored.method, stored.target, stored.body.encode())
+            if literal and literal != key:
+                self._spellings[literal] = key
         return key
 
     def _remove(self, name: str) -> None:
@@ -189,3 +191,9 @@ class Library(Generic[T]):
             if not self._everywhere[key]:
                 del self._everywhere[key]
         self.generation += 1
+
+
+def _spells(key: Key, request: Request) -> bool:
+    """Whether the key is the request as it stands, as it is for most."""
+    line, body = f"{request.method} {request.target}\n".encode(), dumps(request.body.content, sort_keys=True)
+    return len(key) == len(line) + len(body) and key.startswith(line) and key.endswith(body)

@@ -49,12 +49,25 @@ class Matcher:
         self._stay_the_same = {int, bool} if self._masks else {int, bool, str}
 
     def key(self, request: Request) -> Key:
-        return self._key(request, self._comparable(request))
+        return self.key_with(request, self._comparable(request))
 
     def opening_key(self, request: Request) -> Key:
         """Equal for all turns of one conversation."""
+        return self.key_with(request, self.opening(request))
+
+    def opening(self, request: Request) -> Json:
+        """The body as it counts for matching, up to the model's first turn."""
         value = self._comparable(request)
-        return self._key(request, dialect_of(request.path, value).opening(value))
+        return dialect_of(request.path, value).opening(value)
+
+    def key_with(self, request: Request, value: Json) -> Key:
+        target = self.mask(request.path)
+        if request.query:
+            fields = parse_qsl(request.query, keep_blank_values=True, errors="backslashreplace")
+            kept = [(name, self.mask(text)) for name, text in fields if not is_credential_parameter(name)]
+            kept.sort(key=lambda field: field[0])  # stable, since the order of a repeated name's values counts
+            target += f"?{urlencode(kept)}" if kept else ""
+        return f"{request.method} {target}\n".encode() + dumps(value, sort_keys=True)
 
     def mask(self, text: str) -> str:
         for pattern in self._masks:
@@ -71,19 +84,11 @@ class Matcher:
             value = value and {name: field for name, field in value.items() if not is_credential_parameter(name)}
         return self._by_value(dialect_of(request.path, value).normalise(value))
 
-    def _key(self, request: Request, value: Json) -> Key:
-        target = self.mask(request.path)
-        if request.query:
-            fields = parse_qsl(request.query, keep_blank_values=True, errors="backslashreplace")
-            kept = [(name, self.mask(text)) for name, text in fields if not is_credential_parameter(name)]
-            kept.sort(key=lambda field: field[0])  # stable, since the order of a repeated name's values counts
-            target += f"?{urlencode(kept)}" if kept else ""
-        return f"{request.method} {target}\n".encode() + dumps(value, sort_keys=True)
-
     def _by_value(self, value: Json) -> Json:
         same = self._stay_the_same
         if isinstance(value, dict):
-            return {key: child if type(child) in same else self._by_value(child) for key, child in value.items()}
+            members = sorted(value.items())
+            return {key: child if type(child) in same else self._by_value(child) for key, child in members}
         if isinstance(value, list):
             return [child if type(child) in same else self._by_value(child) for child in value]
         if isinstance(value, str):
@@ -96,11 +101,10 @@ def literal_key(method: str, target: str, body: bytes) -> Key | None:
 
     It is safe to look up as it is: a request that equals a stored key has nothing in it left to take out.
     """
+    if _LONG_NUMBER in body.translate(_DIGITS_ALIKE):  # orjson may round it
+        return None
     try:
-        value = orjson.loads(body) if body else None
-        text = orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
-        if _LONG_NUMBER in body.translate(_DIGITS_ALIKE):  # orjson may have rounded it
-            return None
+        text = orjson.dumps(orjson.loads(body) if body else None, option=orjson.OPT_SORT_KEYS)
         return f"{method} {target}\n".encode() + text
     except (ValueError, TypeError):
         return None

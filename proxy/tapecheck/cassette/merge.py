@@ -10,9 +10,9 @@ from typing import Literal
 
 from tapecheck.cassette.cassette import Cassette
 from tapecheck.cassette.conversation import Step, children_of, conversations, parents_of, with_later_turns
-from tapecheck.cassette.handles import Translation
 from tapecheck.cassette.match import Key, Matcher
 from tapecheck.cassette.sameness import says_the_same
+from tapecheck.cassette.translation import Translation
 from tapecheck.dialects.loose import json_in
 from tapecheck.dialects.view import View
 

@@ -5,23 +5,23 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from tapecheck.cassette.match import Key, digest_of
+from tapecheck.cassette.match import Key, Matcher, digest_of
 from tapecheck.cassette.redact import REDACTED
 from tapecheck.dialects import dialect_of
-from tapecheck.wire.exact_json import DEEPEST, loads
+from tapecheck.model.interaction import Request
 
 _ONLY_WORDS = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
 _VERSION = re.compile(r"v\d\w*|api|")
 
 
-def name_for(opening: Key) -> str:
+def name_for(request: Request, matcher: Matcher, opening_key: Key | None = None) -> str:
     """Such as `openai-chat-completions/plan-a-picnic-3fa2b1c4d5e6`. All turns of a conversation get the same one."""
-    line, _, body = opening.partition(b"\n")
-    method, path, folder = _endpoint(line)
-    request = loads(body, DEEPEST + 8)
-    said = [turn.text for turn in dialect_of(path, request).turns(request) if turn.role == "user"]
+    opening = matcher.opening(request)
+    key = opening_key or matcher.key_with(request, opening)
+    method, path, folder = _endpoint(key[: key.index(b"\n")])
+    said = [turn.text for turn in dialect_of(path, opening).turns(opening) if turn.role == "user"]
     words = _slug(said[-1][:200], 40) if said and not said[-1].startswith(REDACTED) else ""
-    return f"{folder}/{words or method.lower()}-{digest_of(opening)[:12]}"
+    return f"{folder}/{words or method.lower()}-{digest_of(key)[:12]}"
 
 
 @lru_cache(maxsize=256)

@@ -9,13 +9,12 @@ from dataclasses import dataclass, replace
 from datetime import date
 
 from tapecheck.cassette.conversation import Step
-from tapecheck.cassette.handles import Translation, with_strings
 from tapecheck.cassette.jobs import state_of
 from tapecheck.cassette.library import Library, Recording
 from tapecheck.cassette.match import Matcher
-from tapecheck.cassette.naming import name_for
 from tapecheck.cassette.pending import Edition
 from tapecheck.cassette.playback import Playback
+from tapecheck.cassette.translation import Translation, with_strings
 from tapecheck.dialects.view import View
 from tapecheck.model.interaction import Request
 
@@ -111,7 +110,7 @@ class Pairer:
         is_on_its_own = not (named or parent or given or step.place.depth) and len(steps) == 1
         if is_on_its_own and (queue := self._library.only_queue(step.key)):  # so its home need not be named
             return self.playback.peek(queue)
-        home = named or (parent and parent.cassette) or (given and self._givers[given[0]]) or name_for(step.opening)
+        home = named or (parent and parent.cassette) or (given and self._givers[given[0]]) or step.own_name
         for equal in steps:
             if queue := self._library.queue(home, equal.key):
                 return self.playback.peek(queue)

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import base64
 import codecs
+import contextlib
 import json
 import re
 from collections.abc import Callable
 from datetime import date
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
+from tapecheck.cassette import long_streams
 from tapecheck.cassette.cassette import Cassette
-from tapecheck.cassette.schema import VERSION, cassette_schema
+from tapecheck.cassette.schema import VERSION, cassette_schema, events_schema
 from tapecheck.errors import LimitError
 from tapecheck.model.interaction import Headers, Interaction, Request, Response
 from tapecheck.model.paths import path_of
@@ -31,11 +34,28 @@ _CONFLICT = re.compile(rb"^(<{7}|={7}|>{7})", re.M)
 
 
 def read_cassette(name: str, raw: bytes, read_file: ReadFile) -> Cassette:
+    rest, streams = long_streams.cut_out(raw)
+    if streams:
+        with contextlib.suppress(ValueError, LimitError):  # reading it whole finds the place, if it is damaged
+            cassette = _cassette(name, rest, _Bodies(read_file, streams))
+            if not streams:
+                return cassette
+    return _cassette(name, raw, _Bodies(read_file, {}))
+
+
+class _Bodies(NamedTuple):
+    """Those that are not in the parsed document."""
+
+    read_file: ReadFile
+    long_streams: dict[str, bytes]  # each is taken out as it is read
+
+
+def _cassette(name: str, raw: bytes, bodies: _Bodies) -> Cassette:
     document = _validated(_parsed(raw))
     interactions = []
     for index, stored in enumerate(document["interactions"]):
         try:
-            interactions.append(_interaction(stored, read_file))
+            interactions.append(_interaction(stored, bodies))
         except ValueError as error:
             raise ValueError(f"at $.interactions[{index}]: {error}") from None
     try:
@@ -83,11 +103,11 @@ def _validated(document: Json) -> Json:
     return document
 
 
-def _interaction(stored: Json, read_file: ReadFile) -> Interaction:
+def _interaction(stored: Json, bodies: _Bodies) -> Interaction:
     sent, got = stored["request"], stored["response"]
     return Interaction(
-        Request(sent["method"], sent["path"], sent.get("query", ""), _headers(sent), _body(sent, read_file)),
-        Response(got["status"], _headers(got), _body(got, read_file)),
+        Request(sent["method"], sent["path"], sent.get("query", ""), _headers(sent), _body(sent, bodies)),
+        Response(got["status"], _headers(got), _body(got, bodies)),
         date.fromisoformat(stored["recorded"]),
         stored.get("model"),
         stored.get("origin"),
@@ -104,7 +124,7 @@ def _headers(message: Json) -> Headers:
     )
 
 
-def _body(message: Json, read_file: ReadFile) -> Body:
+def _body(message: Json, bodies: _Bodies) -> Body:
     keys = _BODY_KEYS.intersection(message)
     if not keys:
         return Body()
@@ -120,12 +140,19 @@ def _body(message: Json, read_file: ReadFile) -> Body:
         case "base64":
             return Body("binary", base64.b64decode(content, validate=True))
         case "file":
-            return Body("binary", read_file(content))
+            return Body("binary", bodies.read_file(content))
         case "multipart":
-            parts = [Part(part["headers"], _body(part, read_file)) for part in content]
+            parts = [Part(part["headers"], _body(part, bodies)) for part in content]
             return Body("multipart", parts, message.get("boundary", "boundary"))
         case _:
-            return Body(key, [_event(event) for event in content], message.get("newline", "\n"))
+            lines = bodies.long_streams.pop(content[0].get("raw"), None) if len(content) == 1 else None
+            events = long_streams.events_in(lines, _page) if lines else list(map(_event, content))
+            return Body(key, events, message.get("newline", "\n"))
+
+
+def _page(stored: Json) -> list[Event]:
+    events_schema().validate_python(stored)
+    return list(map(_event, stored))
 
 
 def _event(stored: Json) -> Event:

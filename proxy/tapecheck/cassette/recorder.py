@@ -11,7 +11,6 @@ from tapecheck.cassette.cassette import Cassette
 from tapecheck.cassette.conversation import Step
 from tapecheck.cassette.match import Matcher
 from tapecheck.cassette.merge import Fate, Merger, Policy, Take
-from tapecheck.cassette.naming import name_for
 from tapecheck.cassette.redact import Redactor
 from tapecheck.cassette.store import Signature, Store, signature_of
 from tapecheck.cassette.writing import fingerprint
@@ -59,7 +58,7 @@ class Recorder:
         if sought:
             self._note_givers()
         givers = [self._givers[mark] for mark in sought if mark in self._givers]
-        name = named or next((giver for giver, is_named in givers if not is_named), None) or name_for(take.opening)
+        name = named or next((giver for giver, is_named in givers if not is_named), None) or take.own_name
         for handle in take.mentioned:
             cassettes = self._mentions.setdefault(handle, set())
             if len(cassettes) < 2:
@@ -84,7 +83,7 @@ class Recorder:
             takes, reel.takes, reel.lessons = reel.takes, list(map(self._redacted_again, reel.takes)), lessons
             new_name = self._redactor.text(name) if reel.is_named else name
             if not reel.is_named and takes and takes[0].opening != reel.takes[0].opening:
-                new_name = name_for(reel.takes[0].opening)
+                new_name = reel.takes[0].own_name
             if new_name != name:
                 renamed[name] = new_name
                 heir = Reel(Cassette(new_name), lessons=lessons, is_named=reel.is_named)

@@ -108,7 +108,7 @@ class Scanner:
         )
         shown = clean
         if first and (clean != name or first[0] != first[1]):
-            made, remade = (name_for(self._matcher.opening_key(request)) for request in first)
+            made, remade = (name_for(request, self._matcher) for request in first)
             if f"/{name}".endswith(f"/{made}"):  # its words are the prompt's, in lower case and past recognition
                 above, (words, _, digest) = name.removesuffix(made), made.rpartition("-")
                 clean = self._redactor.text(above) + remade

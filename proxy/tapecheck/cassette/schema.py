@@ -85,3 +85,8 @@ class StoredCassette(TypedDict):
 @cache
 def cassette_schema() -> TypeAdapter[StoredCassette]:
     return TypeAdapter(StoredCassette)
+
+
+@cache
+def events_schema() -> TypeAdapter[list[StoredEvent]]:
+    return TypeAdapter(list[StoredEvent])

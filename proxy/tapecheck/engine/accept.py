@@ -10,11 +10,11 @@ from typing import NamedTuple
 from tapecheck.cassette.cassette import Cassette
 from tapecheck.cassette.conversation import Step
 from tapecheck.cassette.following import still_follows
-from tapecheck.cassette.handles import Translation
 from tapecheck.cassette.merge import Merger, Policy, Take
 from tapecheck.cassette.pairing import Tape
 from tapecheck.cassette.pending import Edition, PendingRun
 from tapecheck.cassette.threads import Thread, threads_of
+from tapecheck.cassette.translation import Translation
 from tapecheck.contract.drift import same_shape
 from tapecheck.dialects.view import View
 from tapecheck.errors import CassetteError

@@ -19,7 +19,6 @@ from tapecheck.engine.signals import STOPPING, handling
 from tapecheck.errors import ConfigError, TapecheckError
 from tapecheck.model.report import Report
 from tapecheck.server.context import Context
-from tapecheck.server.forwarding import Forwarding
 from tapecheck.server.ledger import Outcome
 from tapecheck.server.mode import Mode
 from tapecheck.server.replay import Replay
@@ -84,7 +83,7 @@ async def _around(run: Run, command: Sequence[str]) -> tuple[int, bool]:
 
     with handling(_FORWARDED, forward):
         try:
-            child = Child(command, app_environment(run.context, run.url, isinstance(run.mode, Forwarding)))
+            child = Child(command, app_environment(run.context, run.url, run.mode.is_live))
         except TapecheckError:
             await run.stop(succeeded=False)
             raise
@@ -99,7 +98,7 @@ async def _around(run: Run, command: Sequence[str]) -> tuple[int, bool]:
 def _report_naming(command: Sequence[str], run: Run) -> Report:
     """A key on the command line is known for one only once a request has carried it, so this redacts again."""
     report, text = run.report(), run.context.redactor.text
-    if isinstance(run.mode, Replay) and (run.context.settings.report or report.verdict != "ok"):
+    if not run.mode.is_live and (run.context.settings.report or report.verdict != "ok"):
         run.proxy.journal.listing()  # replay answers most calls unread, so it has yet to learn their keys
     for entry in report.interactions:
         entry.findings = [replace(found, advice=found.advice and text(found.advice)) for found in entry.findings]
@@ -108,13 +107,12 @@ def _report_naming(command: Sequence[str], run: Run) -> Report:
 
 def _banner(run: Run) -> str:
     mode = run.mode
-    routes = mode.upstream.routes.by_name if isinstance(mode, Forwarding) else {}
     lines = [f"tapecheck {mode.name} is serving {run.url} with the cassettes in {run.context.store.folder}"]
     lines += [
-        f"  {run.url}{route.prefix} stands for {route.base}" for route in routes.values() if route.source != "default"
+        f"  {run.url}{route.prefix} stands for {route.base}" for route in mode.routes() if route.source != "default"
     ]
     lines.append("Point the app at it with its variable, and stop with Ctrl-C:")
-    lines += [f"  {name}={url}" for name, url in base_urls(run.context, run.url, isinstance(mode, Forwarding)).items()]
+    lines += [f"  {name}={url}" for name, url in base_urls(run.context, run.url, mode.is_live).items()]
     return run.context.redactor.text("\n".join(lines))
 
 

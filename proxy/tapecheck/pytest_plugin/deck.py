@@ -134,7 +134,7 @@ class Deck:
 
     def _settle(self) -> None:
         """Counts pauses and reads no clock, since a test may have frozen that."""
-        for _ in range(round((0.5 if isinstance(self.mode, Replay) else 30) / _PAUSE)):
+        for _ in range(round((30 if self.mode.is_live else 0.5) / _PAUSE)):
             if not self.run.proxy.under_way:
                 break
             threading.Event().wait(_PAUSE)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
-
 from aiohttp import web
 
 from tapecheck.cassette.names import file_of
 from tapecheck.errors import ConfigError, TapecheckError
+from tapecheck.server.incoming import read_body
 from tapecheck.server.mode import Mode
 from tapecheck.server.replay import Replay
 from tapecheck.server.responses import error_response, json_response
@@ -17,9 +16,8 @@ _USAGE = 'send {"fault": "NAME"}, and for one cassette alone add "cassette"'
 
 
 class FaultRoute:
-    def __init__(self, mode: Mode, read: Callable[[web.BaseRequest], Awaitable[bytes]]) -> None:
+    def __init__(self, mode: Mode) -> None:
         self._mode = mode
-        self._read = read
 
     async def handle(self, http: web.BaseRequest) -> web.Response:
         try:
@@ -30,7 +28,7 @@ class FaultRoute:
 
     async def _fields(self, http: web.BaseRequest) -> dict[str, str]:
         """From the JSON body or the query."""
-        body = parse_or_none(await self._read(http) or b"{}")
+        body = parse_or_none(await read_body(http, self._mode.context.settings.limits.max_body_bytes) or b"{}")
         if not isinstance(body, dict):
             raise ConfigError(_USAGE)
         fields = {name: value for name, value in (dict(http.query) | body).items() if value is not None}

@@ -50,10 +50,11 @@ class Faults:
         self._set: dict[str | None, Order] = {}
         self._by_header: dict[tuple[str | None, Fault], Order] = {}
         self._failed: dict[tuple[str | None, Key], Failed] = {}
+        self.disturbed: set[str | None] = set()  # the named cassettes whose next call may react to a fault
 
-    @property
-    def is_any_set(self) -> bool:
-        return bool(self._of_run or self._set)
+    def concern(self, call: Call) -> bool:
+        """Asked of every call, so it must stay cheap."""
+        return bool(self._of_run or self._set) or HEADER in call.live.headers or call.cassette in self.disturbed
 
     def set(self, spec: str, cassette: str | None = None) -> None:
         """For the calls of one cassette, or for all. Raises ConfigError for a bad spec."""
@@ -80,6 +81,7 @@ class Faults:
     def reset(self) -> None:
         self.conclude()
         self.clear()
+        self.disturbed.clear()
         if self._of_run:
             self._of_run.calls = 0
 

@@ -12,7 +12,7 @@ from functools import partial
 from aiohttp import hdrs, web
 
 from tapecheck.cassette.exchange import LiveRequest
-from tapecheck.config.upstreams import first_segment
+from tapecheck.config.upstreams import Route, first_segment
 from tapecheck.dialects.presets import PRESETS
 from tapecheck.dialects.view import View
 from tapecheck.errors import BodyError, CassetteError, LimitError
@@ -28,6 +28,7 @@ from tapecheck.server.upstream import FAILURES, Upstream
 
 
 class Forwarding(Mode):
+    is_live = True
     upstream: Upstream
     _relay: Relay
 
@@ -53,6 +54,9 @@ class Forwarding(Mode):
 
     async def finish(self, succeeded: bool) -> None:
         await self.upstream.close()
+
+    def routes(self) -> list[Route]:
+        return list(self.upstream.routes.by_name.values())
 
     def catch_up(self) -> None:
         self._backlog.catch_up()

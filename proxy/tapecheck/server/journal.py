@@ -42,6 +42,6 @@ class Journal:
     def _row(self, named: str | None, live: LiveRequest) -> dict[str, Json]:
         redactor = self._context.redactor
         request = redactor.readable_part(live)
-        name = named or name_for(self._context.matcher.opening_key(redactor.stored_request(request)))
+        name = named or name_for(redactor.stored_request(request), self._context.matcher)
         row = {"cassette": name, "method": request.method, "path": request.path, "body": request.body.value}
         return row | {"query": request.query} if request.query else row

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from aiohttp import web
 
 from tapecheck.cassette.exchange import LiveRequest
+from tapecheck.config.upstreams import Route
 from tapecheck.model.report import Unused
 from tapecheck.server.context import Context
 
@@ -33,6 +34,7 @@ class Call:
 
 class Mode(ABC):
     name: str
+    is_live = False
 
     def __init__(self, context: Context) -> None:
         self.context = context
@@ -59,6 +61,10 @@ class Mode(ABC):
 
     async def finish(self, succeeded: bool) -> None:  # noqa: B027
         """No more calls will come. `succeeded` is false if the command failed or was interrupted."""
+
+    def routes(self) -> list[Route]:
+        """The upstreams, once it has started."""
+        return []
 
     def unused(self) -> list[Unused]:
         return []

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-import io
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from functools import lru_cache
 from urllib.parse import unquote
 
@@ -17,18 +16,15 @@ from tapecheck.errors import BodyError, CassetteError, ConfigError, LimitError
 from tapecheck.model.finding import Finding
 from tapecheck.model.report import Report
 from tapecheck.server.context import Context
-from tapecheck.server.fault_route import FaultRoute
+from tapecheck.server.controls import CONTROL, Controls
 from tapecheck.server.faults import HEADER as FAULT_HEADER
+from tapecheck.server.incoming import read_body
 from tapecheck.server.journal import Journal
 from tapecheck.server.mode import Call, Mode
-from tapecheck.server.replay import Replay
-from tapecheck.server.responses import error_response, json_response
-from tapecheck.wire.compression import too_large
+from tapecheck.server.responses import error_response
 
-CONTROL = "/__tapecheck/"
 BY_URL = CONTROL + "cassette/"
 _REMEMBERED_NAMES = 1 << 16
-Control = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
 
 class Proxy:
@@ -36,16 +32,9 @@ class Proxy:
         self.journal = Journal(context)
         self.default_cassette = context.settings.name
         self.under_way: set[asyncio.Task[None]] = set()
-        self.controls: dict[str, dict[str, Control]] = {
-            "health": {"GET": self._health, "HEAD": self._health},
-            "requests": {"GET": self._requests},
-            "reset": {"POST": self._reset},
-            "report": {"GET": self._report},
-            "fault": dict.fromkeys(("POST", "DELETE"), FaultRoute(mode, self._read).handle),
-        }
+        self._controls = Controls(mode, self.journal, self._report_so_far)
         self._context = context
         self._mode = mode
-        self._is_live = not isinstance(mode, Replay)
         self._make_report = report
         self._limit = context.settings.limits.max_body_bytes
         self._is_local = is_loopback(context.settings.host)
@@ -71,7 +60,7 @@ class Proxy:
                 "/" + target[len(prefix) :].removeprefix("/"),
             )
         if target.startswith(CONTROL):
-            return await self._control(http, target)
+            return await self._controls.handle(http, target)
 
         self._arrivals += 1
         call = Call(
@@ -102,10 +91,10 @@ class Proxy:
             call.cassette = self._clean_names.get(call.cassette) or self._clean_name(call.cassette, call.live)
             file_of(call.cassette)
         try:
-            call.live.body = await self._read(http)
+            call.live.body = await read_body(http, self._limit)
         except ConnectionError:
             return web.Response(status=400)  # the app has hung up, so this was never a whole request
-        if self._is_live and http.headers.get(FAULT_HEADER):
+        if self._mode.is_live and http.headers.get(FAULT_HEADER):
             raise ConfigError(f"faults are played in replay only, so skip this test in {self._mode.name}")
         self.journal.add(call.cassette, call.live)
         return await self._mode.handle(call)
@@ -117,23 +106,6 @@ class Proxy:
         clean = self._clean_names[name] = self._context.redactor.text(name)
         return clean
 
-    async def _read(self, http: web.BaseRequest) -> bytes:
-        content = http.content
-        if content.is_eof():
-            if len(body := content.read_nowait()) > self._limit:
-                raise too_large(self._limit)
-            return body
-        if (http.content_length or 0) > self._limit:
-            raise too_large(self._limit)
-        if http.headers.get(hdrs.EXPECT, "").lower() == "100-continue" and http.transport:
-            http.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        buffer = io.BytesIO()  # gives its bytes up without a copy
-        async for chunk in content.iter_any():
-            if buffer.tell() + len(chunk) > self._limit:
-                raise too_large(self._limit)
-            buffer.write(chunk)
-        return buffer.getvalue()
-
     def _refuse(self, call: Call, status: int, code: str, message: str) -> web.Response:
         """The app may swallow the error, so the run has to know of it too."""
         redactor, ledger = self._context.redactor, self._context.ledger
@@ -144,31 +116,9 @@ class Proxy:
         ledger.add(ledger.outcome(name, request.method, request.path, [finding]))
         return error_response(call.http, status, code, message)
 
-    async def _control(self, http: web.BaseRequest, target: str) -> web.StreamResponse:
-        methods = self.controls.get(target[len(CONTROL) :].partition("?")[0])
-        if methods is None:
-            return error_response(http, 404, "no_such_route", f"{CONTROL} has: {', '.join(self.controls)}")
-        if http.method not in methods:
-            response = error_response(http, 405, "wrong_method", f"this route takes {' or '.join(methods)}")
-            response.headers[hdrs.ALLOW] = ", ".join(methods)
-            return response
-        self._mode.catch_up()
-        return await methods[http.method](http)
-
-    async def _health(self, http: web.BaseRequest) -> web.Response:
-        return json_response({"status": "ok", "mode": self._mode.name})
-
-    async def _requests(self, http: web.BaseRequest) -> web.Response:
-        return json_response(self.journal.listing(http.query.get("cassette")))
-
-    async def _reset(self, http: web.BaseRequest) -> web.Response:
-        self._mode.rewind()
-        self.journal.clear()
-        return json_response({"status": "ok"})
-
-    async def _report(self, http: web.BaseRequest) -> web.Response:
+    async def _report_so_far(self) -> Report:
         await self._wait(0.5)
-        return json_response(self._make_report().model_dump())
+        return self._make_report()
 
     async def settle(self, seconds: float) -> None:
         """Lets the calls under way end. One that is stalled or paced is not waited for."""

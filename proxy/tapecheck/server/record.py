@@ -14,7 +14,6 @@ from aiohttp import web
 from tapecheck.cassette.library import Library
 from tapecheck.cassette.merge import Policy, Take, is_bare_text
 from tapecheck.cassette.names import CaseGuard
-from tapecheck.cassette.naming import name_for
 from tapecheck.cassette.recorder import Recorder
 from tapecheck.contract.drift import same_shape
 from tapecheck.dialects.view import View
@@ -137,7 +136,7 @@ class Record(Forwarding):
 
     def _would_hide(self, error: Take) -> str | None:
         """Replay looks under a request's own name first, so an error there would hide what other cassettes have."""
-        own = name_for(error.opening)
+        own = error.own_name
         queue = None if self._policy.record_errors else self._are_good.find(error.key, own, is_named=False)
         return queue[0].cassette if queue and queue[0].cassette != own and queue[-1].prepared else None
 

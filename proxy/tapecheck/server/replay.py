@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from aiohttp import hdrs, web
 
@@ -23,7 +24,9 @@ from tapecheck.server.ledger import Outcome
 from tapecheck.server.mode import Call, Mode
 from tapecheck.server.reply import Reply
 from tapecheck.server.responses import error_response
-from tapecheck.server.staging import Scene, Stage
+
+if TYPE_CHECKING:
+    from tapecheck.server.staging import Stage
 
 
 @dataclass(slots=True)
@@ -41,7 +44,7 @@ class Replay(Mode):
         self.library = Library(context.store, context.matcher, context.redactor, self._prepare, watch=watch)
         self.playback: Playback[Prepared] = Playback()
         self.faults = Faults(context)
-        self._stage = Stage(self)
+        self._stage: Stage | None = None  # made when needed, since it takes long to import
 
     def load(self) -> Iterator[None]:
         return self.library.load()
@@ -49,10 +52,12 @@ class Replay(Mode):
     def rewind(self) -> None:
         self.playback.rewind()
         self.faults.reset()
-        self._stage.reset()
+        if self._stage:
+            self._stage.reset()
 
     def hurry(self) -> None:
-        self._stage.delivery.hurry()
+        if self._stage:
+            self._stage.delivery.hurry()
 
     def unused(self) -> list[Unused]:
         return self.playback.unused(self.library.recordings())
@@ -63,8 +68,11 @@ class Replay(Mode):
 
     async def handle(self, call: Call) -> web.StreamResponse:
         queue = self.find(call)
-        if self._stage.wants(call):
-            return await Scene(self._stage, call, queue).play()
+        if self.faults.concern(call) or self.context.settings.pace is not None:
+            from tapecheck.server.staging import Stage
+
+            self._stage = self._stage or Stage(self)
+            return await self._stage.play(call, queue)
         if queue is None or self.is_spent(queue):
             return self.miss(call, queue)
         return self.play(call, queue)
@@ -81,7 +89,7 @@ class Replay(Mode):
         key = matcher.key(request)
         if named:
             return library.find(key, named, is_named=True)
-        return library.only_queue(key) or library.find(key, name_for(matcher.opening_key(request)), is_named=False)
+        return library.only_queue(key) or library.find(key, name_for(request, matcher), is_named=False)
 
     def play(self, call: Call, queue: Queue[Prepared]) -> web.StreamResponse:
         prepared, context = self.playback.take(queue).prepared, self.context
@@ -111,7 +119,7 @@ class Replay(Mode):
             name = queue[0].cassette
             finding = misses.used_up(context, request, name, len(queue))
         else:
-            name = call.cassette or name_for(context.matcher.opening_key(request))
+            name = call.cassette or name_for(request, context.matcher)
             finding = misses.no_recording(context, self.library, request, context.matcher.key(request), call.cassette)
         if follows_fault:
             advice = "this turn follows a bent answer: record the conversation to its end without the fault"

@@ -19,7 +19,7 @@ from tapecheck.model.finding import Finding
 from tapecheck.model.interaction import Interaction, Request, Response
 from tapecheck.server.delivery import Delivery
 from tapecheck.server.detours import Detour, Detours
-from tapecheck.server.faults import HEADER, Order
+from tapecheck.server.faults import Order
 from tapecheck.server.ledger import Outcome
 from tapecheck.server.mode import Call
 from tapecheck.server.reply import Reply
@@ -36,18 +36,13 @@ class Stage:
         self.replay = replay
         self.delivery = Delivery(replay.context.settings.pace)
         self.detours = Detours(replay.library, replay.context.matcher)
-        self.disturbed: set[str | None] = set()  # the named cassettes whose next call may react to a fault
         self._errors: dict[tuple[str, str, str | None], Recording[Prepared]] = {}
         self._errors_generation = -1
 
-    def wants(self, call: Call) -> bool:
-        """Asked of every call, so it must stay cheap."""
-        if HEADER in call.live.headers or call.cassette in self.disturbed:
-            return True
-        return self.replay.faults.is_any_set or self.delivery.pace is not None
+    async def play(self, call: Call, queue: Queue[Prepared] | None) -> web.StreamResponse:
+        return await Scene(self, call, queue).play()
 
     def reset(self) -> None:
-        self.disturbed.clear()
         self.detours.clear()
         self.delivery.hurry()
 
@@ -95,7 +90,7 @@ class Scene:
         # The app's way of dealing with one bad tool call is to run to its end.
         if order is None or (detour and order.fault.name in TOOL_FAULTS and not order.fault.nth):
             return await self._answer(recording, recorded, recorded)
-        self._stage.disturbed.add(call.cassette)
+        replay.faults.disturbed.add(call.cassette)
         if order.fault.name in _UNANSWERED:
             return await self._fail(order, recording, recorded)
         try:

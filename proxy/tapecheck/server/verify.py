@@ -13,7 +13,6 @@ from aiohttp import web
 from tapecheck.cassette.cassette import Cassette
 from tapecheck.cassette.conversation import Step
 from tapecheck.cassette.library import Library
-from tapecheck.cassette.naming import name_for
 from tapecheck.cassette.pairing import Pairer, Recorded, Tape
 from tapecheck.cassette.pending import Edition, Pairing, PendingWriter, written
 from tapecheck.contract import drift
@@ -103,7 +102,7 @@ class Verify(Forwarding):
     def answered(self, call: Call, view: View) -> None:
         live = view.derived_or_fresh(self.step)
         recording = self.pairer.find(live, call.cassette)
-        name = recording.cassette if recording else call.cassette or name_for(live.opening)
+        name = recording.cassette if recording else call.cassette or live.own_name
         judgement = Judgement(live, name, recording, *self.judge(view, recording, name))
         if recording and judgement.verdict == "ok":
             self.pairer.pair(live, recording)
@@ -113,7 +112,7 @@ class Verify(Forwarding):
     def failed(self, call: Call, view: View, reason: str) -> None:
         live = self.step(view)
         recording = self.pairer.find(live, call.cassette)
-        name = recording.cassette if recording else call.cassette or name_for(live.opening)
+        name = recording.cassette if recording else call.cassette or live.own_name
         self.enter(Judgement(live, name, recording, "inconclusive", [could_not_check(reason)]))
 
     def step(self, view: View) -> Step:

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from tapecheck.cassette.conversation import Step
-from tapecheck.cassette.handles import Translation, calls_the_same_tools
 from tapecheck.cassette.pairing import Tape
 from tapecheck.cassette.threads import Thread
+from tapecheck.cassette.translation import Translation, calls_the_same_tools
 from tapecheck.engine.resend.checking import Checker
 from tapecheck.engine.resend.plan import FOLLOWS_ONE_LEFT_OUT, Plan
 from tapecheck.engine.resend.sender import Sender
