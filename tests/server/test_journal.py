@@ -48,3 +48,20 @@ def test_only_the_latest_are_kept(monkeypatch, limit, value):
         for prompt in "abcd":
             proxy.send(ask(prompt))
         assert prompts(proxy) == ["c", "d"]
+
+
+@pytest.mark.parametrize(
+    ("path", "request_body", "name"),
+    [
+        (CHAT, ask("Plan a picnic"), "chat-completions/plan-a-picnic-fe93ef51392e"),
+        ("/v1/responses", {"model": "m1", "input": "Plan a picnic"}, "responses/plan-a-picnic-227c3c78f35d"),
+        ("/v1/chat", {"message": "Plan a picnic"}, "chat/plan-a-picnic-5950f0b523d7"),
+    ],
+)
+def test_replay_looks_for_an_unnamed_request_where_record_put_it(provider, path, request_body, name):
+    """The names are pinned, since with others a new recording would not replace the old one."""
+    for mode in ("record", "replay"):
+        with serving(mode, provider) as proxy:
+            proxy.send(request_body, path)
+            assert [row["cassette"] for row in proxy.get(REQUESTS).json()] == [name]
+        assert [entry.cassette for entry in proxy.report.interactions] == [name]

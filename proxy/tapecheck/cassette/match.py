@@ -49,16 +49,12 @@ class Matcher:
         self._stay_the_same = {int, bool} if self._masks else {int, bool, str}
 
     def key(self, request: Request) -> Key:
-        return self.key_with(request, self._comparable(request))
+        return self.key_with(request, self.comparable(request))
 
     def opening_key(self, request: Request) -> Key:
         """Equal for all turns of one conversation."""
-        return self.key_with(request, self.opening(request))
-
-    def opening(self, request: Request) -> Json:
-        """The body as it counts for matching, up to the model's first turn."""
-        value = self._comparable(request)
-        return dialect_of(request.path, value).opening(value)
+        value = self.comparable(request)
+        return self.key_with(request, dialect_of(request.path, value).opening(value))
 
     def key_with(self, request: Request, value: Json) -> Key:
         target = self.mask(request.path)
@@ -74,7 +70,8 @@ class Matcher:
             text = pattern.sub(lambda match: MASKED if match[0] else "", text)
         return text
 
-    def _comparable(self, request: Request) -> Json:
+    def comparable(self, request: Request) -> Json:
+        """The body as it counts for matching."""
         value = request.body.value
         if self._ignored:
             document = {"request": value}

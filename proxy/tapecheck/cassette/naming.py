@@ -15,18 +15,24 @@ _VERSION = re.compile(r"v\d\w*|api|")
 
 
 def name_for(request: Request, matcher: Matcher, opening_key: Key | None = None) -> str:
-    """Such as `openai-chat-completions/plan-a-picnic-3fa2b1c4d5e6`. All turns of a conversation get the same one."""
-    opening = matcher.opening(request)
+    """Such as `openai-chat-completions/plan-a-picnic-3fa2b1c4d5e6`, from the opening of the conversation."""
+    opening = whole = matcher.comparable(request)
+    dialect = dialect_of(request.path, whole)
+    turns = dialect.turns(whole)
+    if any(turn.role == "assistant" for turn in turns):
+        opening = dialect.opening(whole)
     key = opening_key or matcher.key_with(request, opening)
     method, path, folder = _endpoint(key[: key.index(b"\n")])
-    said = [turn.text for turn in dialect_of(path, opening).turns(opening) if turn.role == "user"]
+    if opening is not whole or path != request.path:
+        turns = dialect_of(path, opening).turns(opening)
+    said = [turn.text for turn in turns if turn.role == "user"]
     words = _slug(said[-1][:200], 40) if said and not said[-1].startswith(REDACTED) else ""
     return f"{folder}/{words or method.lower()}-{digest_of(key)[:12]}"
 
 
 @lru_cache(maxsize=256)
 def _endpoint(line: bytes) -> tuple[str, str, str]:
-    """The method, the path, and the folder for them."""
+    """The method, the path as masked, and the folder for it."""
     method, _, target = line.decode().partition(" ")
     path = target.partition("?")[0]
     parts = [part for part in path.split("/") if not _VERSION.fullmatch(part)]
