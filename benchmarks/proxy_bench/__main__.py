@@ -13,6 +13,7 @@ from proxy_bench import forwarding, large, replaying
 
 SECTIONS = {
     "replay": replaying.cpu,
+    "peers": replaying.against_peers,
     "memory": replaying.memory,
     "live": forwarding.cpu,
     "streams": forwarding.open_streams,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from proxy_bench import traffic
 from proxy_bench.client import Connection, calls_for, send_all
-from proxy_bench.replaying import last_call, ready
+from proxy_bench.replaying import ROUNDS, last_call, ready
 from proxy_bench.rows import Row, ratio
 from proxy_bench.servers import BARE, PROVIDER, running, tapecheck
 from tapecheck.cassette.store import Store
@@ -45,7 +45,7 @@ async def cpu(scratch: Path, peers: Path) -> AsyncIterator[Row]:
         await provider.first_answer(last_call(1))
         layouts = [((), 4000), (("--name", "all"), 1000), (("--name", "all"), 8000)]
         bare, costs = [], {(mode, layout): [] for mode in ("record", "verify") for layout in layouts}
-        for _ in range(3):
+        for _ in range(ROUNDS):
             bare.append(await whole_cost([*BARE, provider.url], scratch, 8000))
             for options, count in layouts:
                 folder = emptied(scratch / "live")

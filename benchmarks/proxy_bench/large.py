@@ -70,8 +70,10 @@ async def calls(scratch: Path, peers: Path) -> AsyncIterator[Row]:
         for name, request in REQUESTS.items():
             fifths, wholes = await in_each_mode(request(0.2)), await in_each_mode(request(1))
             for mode, base, fifth, whole in zip(MODES, bases, fifths, wholes, strict=True):
-                seconds = whole.seconds - base.seconds
-                growth, memory = seconds / (fifth.seconds - base.seconds), (whole.peak - base.peak) / whole.size
-                result = f"{seconds:.1f} s, {growth:.1f}× a fifth; memory {memory:.1f}×; stall {whole.slowest:,.0f} ms"
-                holds = growth <= 7.5 and memory <= 4 and whole.slowest < 500
-                yield Row(f"{name} in {mode}", result, "7.5×; 4×; 500 ms", holds)
+                memory = (whole.peak - base.peak) / whole.size
+                yield Row(
+                    f"{name} in {mode}",
+                    f"{whole.seconds:.1f} s (a fifth: {fifth.seconds:.1f} s); {memory:.1f}×; {whole.slowest:,.0f} ms",
+                    "5 fifths; 4×; 500 ms",
+                    whole.seconds <= 5 * fifth.seconds and memory <= 4 and whole.slowest < 500,
+                )

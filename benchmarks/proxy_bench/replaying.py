@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from pathlib import Path
 
 from proxy_bench import stores, traffic
@@ -38,12 +38,16 @@ async def ready(server: Server, call: Call) -> None:
     await server.idle()
 
 
-async def start_time(command: Sequence[str], folder: Path, call: Call, rounds: int = ROUNDS) -> float:
-    times = []
-    for _ in range(rounds):
+def medians(rounds: Iterable[Sequence[float]]) -> list[float]:
+    return [statistics.median(column) for column in zip(*rounds, strict=True)]
+
+
+async def start_times(*rivals: tuple[Sequence[str], Path, Call]) -> list[float]:
+    async def once(command: Sequence[str], folder: Path, call: Call) -> float:
         async with running(command, folder) as server:
-            times.append(await server.first_answer(call))
-    return statistics.median(times)
+            return await server.first_answer(call)
+
+    return medians([[await once(*rival) for rival in rivals] for _ in range(ROUNDS)])
 
 
 async def cpu(scratch: Path, peers: Path) -> AsyncIterator[Row]:
@@ -78,30 +82,30 @@ async def cpu(scratch: Path, peers: Path) -> AsyncIterator[Row]:
     yield ratio("Replay of the 200-event stream", cost[streaming], cost[bare], "µs", "bare aiohttp", 2)
     yield ratio("A miss at 10,000, explained", miss, cost[many], "µs", "a hit", 1000)
 
-    bare_start = await start_time(BARE, scratch, last_call(1, checked=False))
-    start = await start_time(REPLAY, store_of(scratch, 10_000), last_call(10_000))
+    ours = [(REPLAY, folder, last_call(10_000)) for folder in (folders[2], store_of(scratch, 10_000, "all"))]
+    start, in_one, bare_start = await start_times(*ours, (BARE, scratch, last_call(1, checked=False)))
     yield ratio("Start to first answer at 10,000", start, bare_start, "s", "bare aiohttp", 2)
-    in_one = await start_time(REPLAY, store_of(scratch, 10_000, "all"), last_call(10_000))
     yield ratio("The same with all 10,000 in one cassette", in_one, bare_start, "s", "bare aiohttp", 2)
 
+
+async def against_peers(scratch: Path, peers: Path) -> AsyncIterator[Row]:
+    folder = store_of(scratch, 10_000)
     for name, prepare in stores.PEERS.items():
-        (folder := scratch / name).mkdir()
-        if (command := prepare(peers, folder, 10_000)) is None:
+        (home := scratch / name).mkdir()
+        if (command := prepare(peers, home, 10_000)) is None:
             yield Row(f"Against {name}", "skipped: it is not installed (`make bench-peers`)")
             continue
-        async with running(command, folder) as server:
-            await server.first_answer(last_call(10_000))
-            await send_all(server.port, calls_for(spread(10_000, 100)))
-            theirs = await server.cost(calls_for(spread(10_000, 500)))
-        yield ratio(f"Replay CPU at 10,000, against {name}", cost[many], theirs, "µs", name, 0.1)
-        yield ratio(
-            f"Start at 10,000, against {name}",
-            start,
-            await start_time(command, folder, last_call(10_000), 3),
-            "s",
-            name,
-            1,
-        )
+        costs = []
+        async with running(REPLAY, folder) as ours, running(command, home) as theirs:
+            for server in (ours, theirs):
+                await ready(server, last_call(10_000))
+                await send_all(server.port, calls_for(spread(10_000, 100)))
+            for _ in range(3):
+                our_cost = await ours.cost(calls_for(spread(10_000, 10_000)))
+                costs.append([our_cost, await theirs.cost(calls_for(spread(10_000, 300)))])
+        yield ratio(f"Replay CPU at 10,000, against {name}", *medians(costs), "µs", "its cost", 0.1)
+        starts = await start_times((REPLAY, folder, last_call(10_000)), (command, home, last_call(10_000)))
+        yield ratio(f"Start at 10,000, against {name}", *starts, "s", "its time", 1)
 
 
 async def memory(scratch: Path, peers: Path) -> AsyncIterator[Row]:
@@ -123,5 +127,5 @@ async def help_time(scratch: Path, peers: Path) -> AsyncIterator[Row]:
         return time.perf_counter() - started
 
     pairs = [(seconds(TAPECHECK, "--help"), seconds(sys.executable, "-c", "import click")) for _ in range(21)]
-    ours, theirs = (statistics.median(side) * 1000 for side in zip(*pairs, strict=True))
+    ours, theirs = (seconds * 1000 for seconds in medians(pairs))
     yield ratio("`tapecheck --help`", ours, theirs, "ms", "importing click", 1.5)

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 from proxy_bench import traffic
@@ -40,7 +41,8 @@ def write_cassettes(folder: Path, calls: Iterable[Interaction], name: str | None
     return folder
 
 
-def _aimock(peers: Path, folder: Path, count: int) -> list[str] | None:
+def _aimock(peers: Path, folder: Path, count: int, files: int | None = None) -> list[str] | None:
+    """Its own recorder writes a file for each recording, as tapecheck's does."""
     program = peers / "node_modules/.bin/llmock"
     if not program.exists() or not shutil.which("node"):
         return None
@@ -48,18 +50,10 @@ def _aimock(peers: Path, folder: Path, count: int) -> list[str] | None:
         {"match": {"userMessage": traffic.question(n)}, "response": {"content": traffic.answer_text(n)}}
         for n in range(count)
     ]
-    (folder / "fixtures.json").write_text(json.dumps({"fixtures": fixtures}))
-    return [
-        str(program),
-        "--host",
-        "127.0.0.1",
-        "--port",
-        "{port}",
-        "--fixtures",
-        "fixtures.json",
-        "--log-level",
-        "silent",
-    ]
+    (folder / "fixtures").mkdir()
+    for number in range(files := files or count):
+        (folder / f"fixtures/{number}.json").write_text(json.dumps({"fixtures": fixtures[number::files]}, indent=2))
+    return [str(program), *"--host 127.0.0.1 --port {port} --fixtures fixtures --log-level silent".split()]
 
 
 def _talkback(peers: Path, folder: Path, count: int) -> list[str] | None:
@@ -97,6 +91,7 @@ def _mitmproxy(peers: Path, folder: Path, count: int) -> list[str] | None:
 # Each writes its store into the folder and gives the command that serves it, or None if it is not installed.
 PEERS: dict[str, Callable[[Path, Path, int], list[str] | None]] = {
     "aimock": _aimock,
+    "aimock with one file": partial(_aimock, files=1),
     "talkback": _talkback,
     "mitmproxy": _mitmproxy,
 }
