@@ -9,9 +9,9 @@ from pathlib import Path
 
 from tapecheck.api.calls import view_of
 from tapecheck.api.result import Result, Violation
-from tapecheck.cassette.redact import REDACTED, Redactor
-from tapecheck.cassette.redact.known import keys_in
+from tapecheck.cassette.redact import REDACTED
 from tapecheck.config.load import load_settings
+from tapecheck.config.redaction import redactor_for
 from tapecheck.contract.contracts import Contracts
 from tapecheck.contract.implied import breaches
 from tapecheck.contract.values import one_line
@@ -36,8 +36,7 @@ class Checker:
         settings = load_settings(None if config is None else Path(config))
         self._contracts = Contracts(settings.contract)
         self._on_violation = on_violation
-        keys = keys_in(os.environ, filter(None, [settings.key_env]))
-        self._redactor = Redactor(settings.redact, keys=keys)
+        self._redactor = redactor_for(settings, os.environ)
         private = [*settings.redact.paths, *(["$.input"] if settings.redact.prompts else [])]
         self._private_paths = [JsonPath(text) for text in private]
         self._unmatched_dialects: set[str] = set()

@@ -28,7 +28,7 @@ from tapecheck.dialects.view import View
 from tapecheck.errors import BodyError, CassetteError
 from tapecheck.model.interaction import Interaction
 from tapecheck.model.lazy import lazy
-from tapecheck.model.paths import path_of
+from tapecheck.model.settings import first_mistake
 from tapecheck.wire.exact_json import DEEPEST, dumps, loads
 
 if TYPE_CHECKING:
@@ -174,8 +174,7 @@ def _read_run(path: Path, max_body_bytes: int) -> PendingRun | None:
     except OSError as error:
         raise CassetteError(f"{path}: cannot read {error.filename}: {error.strerror}") from None
     except ValidationError as error:
-        first = error.errors(include_input=False)[0]
-        raise CassetteError(f"{path}: line {number}: at {path_of(first['loc'])}: {first['msg']}") from None
+        raise CassetteError(f"{path}: line {number}: at {first_mistake(error)}") from None
     except (ValueError, OverflowError, BodyError) as error:
         raise CassetteError(f"{path}: line {number}: {error}") from None
     return PendingRun(about, calls) if about else None

@@ -1,4 +1,4 @@
-"""Reads TOML files, and words their mistakes."""
+"""Reads the files that users write, and words their mistakes."""
 
 from __future__ import annotations
 
@@ -14,17 +14,28 @@ from tapecheck.errors import ConfigError
 from tapecheck.model.paths import Location, path_of
 
 M = TypeVar("M", bound=BaseModel)
+MOST_BYTES = 64 << 20
+
+
+def text_of(path: Path, most_bytes: int = MOST_BYTES) -> str:
+    """Raises ValueError with the reason."""
+    try:
+        if path.stat().st_size > most_bytes:
+            raise ValueError(f"it is larger than {most_bytes >> 20} MiB")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise ValueError(f"cannot read it: {error.strerror}") from None
+    except UnicodeError:
+        raise ValueError("it is not UTF-8 text; save it as UTF-8") from None
 
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise ConfigError(f"{path}: cannot read it: {error.strerror}") from None
-    except UnicodeError:
-        raise ConfigError(f"{path}: it is not UTF-8 text; save it as UTF-8") from None
+        return tomllib.loads(text_of(path))
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path}: not valid TOML: {error}") from None
+    except ValueError as error:
+        raise ConfigError(f"{path}: {error}") from None
     except RecursionError:
         raise ConfigError(f"{path}: it is nested too deeply") from None
 

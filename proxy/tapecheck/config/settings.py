@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
@@ -19,6 +19,8 @@ from tapecheck.errors import ConfigError
 from tapecheck.faults.pace import parse_pace
 from tapecheck.faults.spec import parse_fault
 from tapecheck.model.settings import Section
+
+T = TypeVar("T")
 
 
 def _listed(value: Any) -> Any:
@@ -104,6 +106,11 @@ class Settings(Section):
     limits: Limits = Field(default_factory=Limits)
     verify: DriftSettings = Field(default_factory=DriftSettings)
     contract: list[Contract] = Field(default=[])
+
+    def own_share(self, work: list[T]) -> list[T]:
+        """What falls to this shard."""
+        number, shards = map(int, (self.shard or "1/1").split("/"))
+        return work[number - 1 :: shards]
 
     @field_validator("upstream")
     @classmethod

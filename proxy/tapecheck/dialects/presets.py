@@ -74,6 +74,7 @@ PRESETS = {
     )
 }
 
+KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 KEY_VARIABLES = tuple(variable for preset in PRESETS.values() for variable in preset.key_variables)
 # Credentials that an SDK uses if they are set, and does not ask for.
 OPTIONAL_KEY_VARIABLES = (

@@ -10,7 +10,7 @@ from pydantic import Field, ValidationError
 from tapecheck.cassette import disk
 from tapecheck.errors import ConfigError, LimitError
 from tapecheck.evals.results import Attempt, EvalReport, Model
-from tapecheck.model.paths import path_of
+from tapecheck.model.settings import first_mistake
 from tapecheck.wire.exact_json import dumps, loads
 
 VERSION = 1
@@ -51,8 +51,7 @@ def read_baseline(path: Path) -> Baseline | None:
     except OSError as error:
         raise ConfigError(f"{path}: cannot read it: {error.strerror}") from None
     except ValidationError as error:
-        first = error.errors()[0]
-        raise ConfigError(f"{path} is damaged: {path_of(first['loc'])}: {first['msg']}; {_REMEDY}") from None
+        raise ConfigError(f"{path} is damaged: {first_mistake(error)}; {_REMEDY}") from None
     except (ValueError, LimitError) as error:
         raise ConfigError(f"{path} is damaged: {error}; {_REMEDY}") from None
 

@@ -13,6 +13,7 @@ from tapecheck.dialects import dialect_of
 from tapecheck.dialects.presets import PRESETS
 from tapecheck.engine.keys import Keys
 from tapecheck.errors import ConfigError
+from tapecheck.server.signing import SCHEME
 from tapecheck.wire.exact_json import Json
 
 _ANTHROPIC_VERSION = {"anthropic-version": "2023-06-01"}
@@ -67,7 +68,7 @@ class Endpoints:
         keys = Keys(routes, self._settings.key_env, self._environment)
         key = keys.for_route(route, PRESETS[dialect].key_header if is_imitation else None)
         if key.missing and route.name == "bedrock":
-            sent["authorization"] = f"AWS4-HMAC-SHA256 {REDACTED}"  # the proxy signs such a request anew
+            sent["authorization"] = f"{SCHEME} {REDACTED}"  # the proxy signs such a request anew
         elif key.missing and route.name != "ollama":
             self.missing_keys.add(key.missing)
         return Endpoint(target, sent | key.headers, route.origin, route.source == "default", not key.variables)

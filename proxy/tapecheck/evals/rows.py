@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from tapecheck.config.file import MOST_BYTES, text_of
 from tapecheck.errors import ConfigError, LimitError
 from tapecheck.evals.template import field_name
 from tapecheck.wire.exact_json import Json, loads
 
-MOST_BYTES = 64 << 20
 _DEEPEST = 64
 _DECIMAL_COMMA = re.compile(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))")  # 1,234 could be either
 
@@ -28,13 +28,10 @@ class Row:
 
 def read_text(path: Path) -> str:
     try:
-        if path.stat().st_size > MOST_BYTES:
-            raise ConfigError(f"{path}: it is larger than {MOST_BYTES >> 20} MiB")
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise ConfigError(f"{path}: cannot read it: {error.strerror}") from None
-    except UnicodeError:
-        raise ConfigError(f"{path}: it is not UTF-8 text; save it as UTF-8 (in a spreadsheet: CSV UTF-8)") from None
+        text = text_of(path, MOST_BYTES)
+    except ValueError as error:
+        hint = " (in a spreadsheet: CSV UTF-8)" if "UTF-8" in str(error) else ""
+        raise ConfigError(f"{path}: {error}{hint}") from None
     if "\0" in text:
         raise ConfigError(f"{path}: it holds NUL characters, as UTF-16 does; save it as UTF-8 without them")
     return text

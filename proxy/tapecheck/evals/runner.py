@@ -74,10 +74,9 @@ class Runner:
             context.store.check_inside(suite.cassette)
             self._recorded = context.store.read_or_empty(suite.cassette)
 
-        part, parts = map(int, (settings.shard or "1/1").split("/"))
         self.report = blank_report(suite, cases, self._baseline, wishes.source, wishes.repeat, self._scrub)
         self.report.shard, self.report.graders = settings.shard, [grader.result for grader in self._graders]
-        self._work = list(zip(cases, self.report.cases, strict=True))[part - 1 :: parts]
+        self._work = settings.own_share(list(zip(cases, self.report.cases, strict=True)))
         self.report.cases = [result for _, result in self._work]
 
     def plan(self) -> list[str]:

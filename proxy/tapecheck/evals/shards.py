@@ -10,8 +10,8 @@ from pydantic import ValidationError
 from tapecheck.errors import TapecheckError
 from tapecheck.evals.results import EvalReport
 from tapecheck.evals.verdict import judge
-from tapecheck.model.paths import path_of
 from tapecheck.model.report import Tokens
+from tapecheck.model.settings import first_mistake
 from tapecheck.report import merge
 from tapecheck.report.text import plain
 
@@ -22,8 +22,7 @@ def read_eval_report(path: Path) -> EvalReport:
     except UnicodeError:
         raise TapecheckError(f"{path}: it is not UTF-8 text") from None
     except ValidationError as error:
-        first = error.errors()[0]
-        raise TapecheckError(f"{path} is a damaged report: {path_of(first['loc'])}: {first['msg']}") from None
+        raise TapecheckError(f"{path} is a damaged report: {first_mistake(error)}") from None
 
 
 def merged(shards: Mapping[str, EvalReport], expected: int | None, *, is_new_baseline: bool) -> EvalReport:
@@ -51,7 +50,7 @@ def merged(shards: Mapping[str, EvalReport], expected: int | None, *, is_new_bas
             "interactions": merge.joined_entries(list(reports)),
             "findings": [*gaps, *dict.fromkeys(own)],
             "notes": merge.joined_notes(shards),
-            "tokens": Tokens(input=sum(r.tokens.input for r in reports), output=sum(r.tokens.output for r in reports)),
+            "tokens": Tokens.total([report.tokens for report in reports]),
         }
     )
     judge(whole, is_new_baseline=is_new_baseline)

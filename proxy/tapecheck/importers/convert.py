@@ -13,11 +13,9 @@ from multidict import CIMultiDict
 
 from tapecheck.cassette.cassette import Cassette
 from tapecheck.cassette.exchange import Exchange, LiveRequest
-from tapecheck.cassette.match import Matcher
 from tapecheck.cassette.names import CaseGuard
-from tapecheck.cassette.redact import Redactor
-from tapecheck.cassette.redact.known import keys_in
 from tapecheck.cassette.store import Store
+from tapecheck.config.redaction import redactor_for
 from tapecheck.config.settings import Settings
 from tapecheck.config.upstreams import Routes
 from tapecheck.errors import BodyError, CassetteError, LimitError
@@ -43,8 +41,7 @@ class Outcome:
 class Importer:
     def __init__(self, settings: Settings, environment: Mapping[str, str], *, overwrite: bool = False) -> None:
         self.store = Store(settings.cassettes)
-        keys = keys_in(environment, filter(None, [settings.key_env]))
-        self.redactor = Redactor(settings.redact, settings.limits, keys, Matcher(settings.match).mask)
+        self.redactor = redactor_for(settings, environment)
         self._routes = list(Routes(settings.upstream, environment).by_name.values())
         self._limit = settings.limits.max_body_bytes
         self._overwrite = overwrite
@@ -88,7 +85,7 @@ class Importer:
         return [self.redactor.again(interaction) for _, interaction in converted]
 
     def _interaction(self, call: ForeignCall, place: Place) -> Interaction:
-        self.redactor.scrubber.known.learn(filter(None, [place.password]))
+        self.redactor.known.learn(filter(None, [place.password]))
         request = LiveRequest(call.method, place.target, *self._uncompressed(call.request))
         headers, body = self._uncompressed(call.response)
         day = call.time.date() if call.time else date.today()

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tapecheck.config.file import text_of
 from tapecheck.errors import LimitError
 from tapecheck.importers import har, safe_yaml, vcr
 from tapecheck.importers.foreign import ForeignCall
@@ -57,14 +58,7 @@ def _name(file: Path) -> str:
 
 
 def _document(path: Path) -> Any:
-    try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise ValueError(f"it is larger than {LARGEST_FILE >> 20} MiB; split it")
-        text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise ValueError(f"cannot read it: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise ValueError("it is not UTF-8 text; save it as UTF-8") from None
+    text = text_of(path, LARGEST_FILE)
     if not text.strip():
         raise ValueError("it is empty")
     if not text.lstrip().startswith("{"):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -42,6 +42,10 @@ class Unused(_Model):
 class Tokens(_Model):
     input: int = 0
     output: int = 0
+
+    @classmethod
+    def total(cls, parts: Sequence[Tokens]) -> Tokens:
+        return cls(input=sum(part.input for part in parts), output=sum(part.output for part in parts))
 
 
 class Report(_Model):

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
 
-from tapecheck.model.paths import JsonPath
+from tapecheck.model.paths import JsonPath, path_of
 
 
 class Section(BaseModel):
@@ -31,3 +31,9 @@ def _valid_pattern(text: str) -> str:
 
 PathText = Annotated[str, AfterValidator(_valid_path)]
 PatternText = Annotated[str, AfterValidator(_valid_pattern)]
+
+
+def first_mistake(error: ValidationError) -> str:
+    """Its place and cause, without the value."""
+    first = error.errors(include_input=False)[0]
+    return f"{path_of(first['loc'])}: {first['msg']}"

@@ -10,8 +10,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from tapecheck.errors import ConfigError, TapecheckError
-from tapecheck.model.paths import path_of
 from tapecheck.model.report import Report
+from tapecheck.model.settings import first_mistake
 
 _RENDERERS = {".md": "markdown", ".xml": "junit", ".html": "html"}  # modules, imported when asked for
 _HALF_PAIR = re.compile(r"[\ud800-\udfff]")
@@ -26,9 +26,13 @@ def write_report(report: Report, path: Path) -> None:
     check_suffix(path)
     renderer = _RENDERERS.get(path.suffix.lower())
     text = importlib.import_module(f"tapecheck.report.{renderer}").render(report) if renderer else to_json(report)
+    save(path, text)
+
+
+def save(path: Path, text: str) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(text.encode())
+        path.write_bytes(text.encode(errors="backslashreplace"))
     except OSError as error:
         cause = f"{error.filename} is not a folder" if isinstance(error, FileExistsError) else error.strerror
         raise TapecheckError(f"cannot write the report {path}: {cause}") from None
@@ -54,5 +58,4 @@ def read_report(path: Path) -> Report:
     try:
         return Report.model_validate(document)
     except ValidationError as error:
-        first = error.errors()[0]
-        raise TapecheckError(f"{path} is a damaged report: {path_of(first['loc'])}: {first['msg']}") from None
+        raise TapecheckError(f"{path} is a damaged report: {first_mistake(error)}") from None

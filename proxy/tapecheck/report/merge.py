@@ -48,7 +48,7 @@ def merge(shards: Mapping[str, Report], expected: int | None = None) -> Report:
         findings=findings,
         unused=unused,
         notes=joined_notes(shards),
-        tokens=Tokens(input=sum(r.tokens.input for r in reports), output=sum(r.tokens.output for r in reports)),
+        tokens=Tokens.total([report.tokens for report in reports]),
         fail_on=reports[0].fail_on,
         command=reports[0].command,
         partial=bool(gaps) or any(report.partial for report in reports),

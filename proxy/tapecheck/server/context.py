@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from tapecheck.cassette.match import Matcher
-from tapecheck.cassette.redact import Redactor
-from tapecheck.cassette.redact.known import keys_in
 from tapecheck.cassette.store import Store
+from tapecheck.config.redaction import redactor_for
 from tapecheck.config.settings import Settings
-from tapecheck.config.upstreams import parse_upstream
 from tapecheck.contract.contracts import Contracts
 from tapecheck.contract.drift import without_ignored
 from tapecheck.contract.implied import implied_findings
@@ -26,9 +24,7 @@ class Context:
         self.environment = environment
         self.store = Store(settings.cassettes)
         self.matcher = Matcher(settings.match)
-        keys = [DUMMY_KEY, *keys_in(environment, filter(None, [settings.key_env]))]
-        keys += filter(None, (parse_upstream(text)[1].password for text in settings.upstream))
-        self.redactor = Redactor(settings.redact, settings.limits, keys, self.matcher.mask)
+        self.redactor = redactor_for(settings, environment, DUMMY_KEY)
         self.contracts = Contracts(settings.contract)
         self.ledger = Ledger(settings.fail_on)
         self.record_command = "tapecheck record --missing"  # what a miss tells the user to run

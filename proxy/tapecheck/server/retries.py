@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from tapecheck.dialects.presets import KEY_HEADERS
 from tapecheck.server.mode import Call
-
-_KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 
 
 class Sender(NamedTuple):
@@ -22,6 +21,6 @@ def sender_of(call: Call) -> Sender:
     if attempt := re.search(r"attempt=(\d+)", headers.get("amz-sdk-request", "")):
         counts.append(attempt[1] != "1")
     # What follows the comma of an AWS signature changes with the time.
-    keys = [headers.get(name, "").partition(",")[0] for name in _KEY_HEADERS]
+    keys = [headers.get(name, "").partition(",")[0] for name in KEY_HEADERS]
     connection = transport and transport.get_extra_info("peername")
     return Sender(any(counts) if counts else None, connection, hash((*keys, call.http.query.get("key"))))

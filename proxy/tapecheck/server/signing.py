@@ -13,7 +13,7 @@ from yarl import URL
 
 from tapecheck.config.upstreams import AWS_REGION, Route, aws_region, is_loopback
 
-_SCHEME = "AWS4-HMAC-SHA256"
+SCHEME = "AWS4-HMAC-SHA256"
 _IN_A_SIGNATURE = re.compile(rf"Credential=[^/,]*/[0-9]{{8}}/({AWS_REGION.pattern})/")
 _IN_A_HOST = re.compile(rf"\.({AWS_REGION.pattern})\.(?:(?:vpce\.)?amazonaws\.com(?:\.cn)?|api\.aws)$")
 _PORT = re.compile(r":[0-9]+$")
@@ -25,7 +25,7 @@ class CannotSign(Exception):
 
 
 def is_signed(route: Route, headers: MultiMapping[str]) -> bool:
-    return route.name == "bedrock" and headers.get(hdrs.AUTHORIZATION, "").startswith(_SCHEME)
+    return route.name == "bedrock" and headers.get(hdrs.AUTHORIZATION, "").startswith(SCHEME)
 
 
 def region_signed_for(headers: MultiMapping[str]) -> str | None:

@@ -11,15 +11,15 @@ from tapecheck.cassette.exchange import LiveRequest
 from tapecheck.cassette.redact import REDACTED, places
 from tapecheck.cassette.redact.headers import is_credential_header
 from tapecheck.config.upstreams import Route
-from tapecheck.dialects.presets import PRESETS
+from tapecheck.dialects.presets import KEY_HEADERS, PRESETS
 from tapecheck.dialects.view import View
 from tapecheck.engine.keys import Key, Keys
 from tapecheck.engine.resend.screening import is_key_field
 from tapecheck.model.interaction import Request
+from tapecheck.server.signing import SCHEME
 
 _WRONG_KEY = "tapecheck-wrong-key-on-purpose"
-_SIGNED = "AWS4-HMAC-SHA256 "
-_KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_SIGNED = f"{SCHEME} "
 _KEY_FIELDS = ("key", "api_key", "api-key", "apikey", "access_token", "token", "subscription-key")
 # Whatever `keep_headers` says: these describe other bytes, or tell a gateway where to go.
 _NEVER_SENT = re.compile(
@@ -84,6 +84,6 @@ class Outgoing:
 def _key_headers(request: Request, route: Route) -> list[tuple[str, str]]:
     if preset := PRESETS.get(route.name):
         return [(name, value) for name, value in request.headers if name in (preset.key_header, "authorization")]
-    usual = [(name, value) for name, value in request.headers if name in _KEY_HEADERS]
+    usual = [(name, value) for name, value in request.headers if name in KEY_HEADERS]
     own = [(n, value) for n, value in request.headers if is_credential_header(n) and places.is_credential(n)]
     return usual or own[:1]  # such as a gateway's `xi-api-key`

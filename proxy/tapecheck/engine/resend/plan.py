@@ -35,8 +35,7 @@ def plan_for(verify: Verify) -> Plan:
     keys = Keys(routes, settings.key_env, environment)
     verify.library.rescan()
     recordings = [one for one in verify.library.recordings() if not is_of_an_eval(one.cassette)]
-    number, shards = map(int, (settings.shard or "1/1").split("/"))
-    plan = Plan(threads_of(recordings)[number - 1 :: shards], {}, {})
+    plan = Plan(settings.own_share(threads_of(recordings)), {}, {})
     for thread in plan.threads:
         last_good = {(r.cassette, r.key): r.index for r in thread.recordings if not r.prepared.step.view.error}
         for recording in thread.recordings:

@@ -7,10 +7,10 @@ from pathlib import Path
 from statistics import median
 
 from tapecheck.evals.changes import Change, ChangeReport, Side
-from tapecheck.evals.render import write
 from tapecheck.evals.render.outline import Table
 from tapecheck.evals.render.terminal import aligned
 from tapecheck.evals.wording import counts
+from tapecheck.report.files import save
 from tapecheck.report.markdown import prose, table_of
 from tapecheck.report.outline import Headline
 from tapecheck.report.text import counted, plain, some
@@ -58,7 +58,7 @@ def write_report(report: ChangeReport, path: Path) -> None:
         verdict = Headline("ok", "Change report", _detail(report))
         values = {"totals": totals, "notes": _notes(report), "label": label, "place": _place}
         text = page("compare.html", report=report, verdict=verdict, changes=changes, most=_MOST_SHOWN["html"], **values)
-    write(path, text)
+    save(path, text)
 
 
 def _in_order(report: ChangeReport) -> list[Change]:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from tapecheck.evals.render import outline, write
+from tapecheck.evals.render import outline
 from tapecheck.evals.render.plot import plots
 from tapecheck.evals.results import EvalReport
 from tapecheck.model.finding import Finding
 from tapecheck.model.report import CallVerdict, Entry, Report
 from tapecheck.report import junit
-from tapecheck.report.files import to_json
+from tapecheck.report.files import save, to_json
 from tapecheck.report.markdown import MARKS, ROOM, prose, section_of, table_of
 
 _MOST_IN_MARKDOWN = 20
@@ -19,7 +19,7 @@ _MOST_IN_HTML = 500
 
 def write_report(report: EvalReport, path: Path) -> None:
     render = {".json": to_json, ".md": _markdown, ".xml": _junit, ".html": _html}[path.suffix.lower()]
-    write(path, render(report))
+    save(path, render(report))
 
 
 def _markdown(report: EvalReport) -> str:
