@@ -120,3 +120,41 @@ def test_a_long_stream_gets_into_the_cassette_as_it_came(provider):
     resend(provider)
     assert run("accept").exit_code == 0
     assert [event["data"] for event in stored()[0]["response"]["sse"][:-1]] == [json.loads(c[6:]) for c in chunks[:-1]]
+
+
+LATE = "a-key-that-shows-itself-1234567"
+
+
+def verify_a_late_secret(provider, before_the_end=lambda: None):
+    """Only the last call shows that the others hold a key: in an answer's text, an error and a large binary body."""
+    provider.answers(chat("Hello."), Reply(b"\0" * 5000, headers=[]), chat("Hello."))
+
+    def calls(client):
+        client.send(cassette="text")
+        client.send(cassette="binary")
+        client.send(cassette="error")
+        client.send(cassette="last", headers={"Authorization": f"Bearer {LATE}"})
+
+    with serving("record", provider) as client:
+        calls(client)
+    binary, error = Reply(b"\0" * 5000 + LATE.encode(), headers=[]), Reply({"error": f"No {LATE}"}, 503)
+    provider.answers(chat(f"Take {LATE}"), binary, error, chat("Hello."))
+    with serving("verify", provider) as client:
+        calls(client)
+        assert everything_in(PENDING).count(LATE.encode()) >= 3
+        before_the_end()
+    return client.report
+
+
+def test_what_a_later_call_shows_to_be_secret_leaves_the_earlier_ones(provider):
+    report = verify_a_late_secret(provider)
+    assert LATE.encode() not in everything_in() and LATE not in report.model_dump_json()
+    assert waiting() == ["binary", "error", "last", "text"]
+    assert run("accept", "text", "binary").exit_code == 0
+    assert stored("text")[0]["response"]["json"]["choices"][0]["message"]["content"] == "Take _redacted_"
+
+
+def test_answers_that_cannot_be_redacted_again_are_deleted(provider):
+    report = verify_a_late_secret(provider, lambda: next(PENDING.rglob("*.bin")).unlink())
+    assert LATE.encode() not in everything_in() and waiting() == []
+    assert "Cannot keep the answers for accept" in report.notes[0]

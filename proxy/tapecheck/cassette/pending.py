@@ -6,36 +6,26 @@ has a line about the run and then one for each call. Large binary bodies lie bes
 
 from __future__ import annotations
 
-import contextlib
 import hashlib
 import os
-import re
-import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Literal
+from typing import IO, Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
 
-from tapecheck.cassette import disk
 from tapecheck.cassette.cassette import Cassette
 from tapecheck.cassette.reading import read_cassette
 from tapecheck.cassette.schema import VERSION
-from tapecheck.cassette.writing import Files, file_name, fingerprint, stored_interaction
-from tapecheck.dialects.view import View
+from tapecheck.cassette.writing import file_name, fingerprint
 from tapecheck.errors import BodyError, CassetteError
 from tapecheck.model.interaction import Interaction
 from tapecheck.model.lazy import lazy
 from tapecheck.model.settings import first_mistake
 from tapecheck.wire.exact_json import DEEPEST, dumps, loads
 
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
-
-_CALLS = "calls.jsonl"
-_RUN_FOLDER = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{12}")
+CALLS = "calls.jsonl"
 
 
 @dataclass(eq=False)
@@ -74,6 +64,11 @@ class Pairing(_Line):
     edition: str | None = None
     problem: str | None = None  # why the call could not be checked
 
+    def scrubbed(self, clean: Callable[[str], str]) -> Pairing:
+        return self.model_copy(
+            update={"cassette": clean(self.cassette), "problem": self.problem and clean(self.problem)}
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class PendingRun:
@@ -81,76 +76,20 @@ class PendingRun:
     calls: list[tuple[Pairing, Interaction]]
 
 
-class PendingWriter:
-    """Its methods raise OSError."""
-
-    def __init__(self, folder: Path, *, resent: bool, shard: str | None, group: str | None) -> None:
-        self._about = About(started=datetime.now(UTC), resent=resent, shard=shard, group=group)
-        self._own = folder / f"{self._about.started:%Y%m%dT%H%M%SZ}-{os.urandom(6).hex()}"
-        self._open = contextlib.ExitStack()
-        self._file: IO[bytes] | None = None
-
-    def clear_older(self) -> None:
-        """Removes what earlier runs left, and nothing that a run did not put there."""
-        folder = self._own.parent
-        if not folder.is_dir():
-            return
-        with disk.locked(folder):
-            for other in [Path(parent) for parent, _, _ in os.walk(folder)][1:]:
-                if _RUN_FOLDER.fullmatch(other.name) and other.exists() and not self._spares(other):
-                    shutil.rmtree(other)
-
-    def add(self, pairing: Pairing, call: View) -> None:
-        file = self._file or self._begin()
-        text, bodies = call.derived_or_fresh(written)
-        for name, content in bodies.items():
-            (self._own / name).write_bytes(content)
-        members = dumps({name: value for name, value in vars(pairing).items() if value is not None})
-        file.writelines([members[:-1], b',"call":', text, b"}\n"])
-        file.flush()  # a run that is killed has still paid for it
-
-    def close(self) -> None:
-        self._open.close()
-
-    def _begin(self) -> IO[bytes]:
-        with disk.locked(self._own.parent):
-            self._own.mkdir()
-            self._open.enter_context(_lock_of(self._own))
-        (self._own / ".gitignore").write_text("*\n", encoding="utf-8")
-        self._file = self._open.enter_context((self._own / _CALLS).open("xb"))
-        self._file.write(self._about.model_dump_json(exclude_none=True).encode() + b"\n")
-        return self._file
-
-    def _spares(self, other: Path) -> bool:
-        try:
-            with _lock_of(other), (other / _CALLS).open("rb") as file:
-                return self._about.goes_with(About.model_validate_json(file.readline(4096)))
-        except TimeoutError:  # it is still running
-            return True
-        except (OSError, ValueError):
-            return False
-
-
-def written(call: View) -> tuple[bytes, Files]:
-    """The call as it stands in its line, and the bodies that lie beside it."""
-    bodies: Files = {}
-    return dumps(stored_interaction(call.interaction, bodies)), bodies
-
-
-def _lock_of(run: Path) -> BaseFileLock:
-    from filelock import FileLock
-
-    return FileLock(run / ".lock", timeout=0, thread_local=False)
-
-
 def read_pending(folder: Path, max_body_bytes: int) -> list[PendingRun]:
     """The runs at any depth below the folder, oldest first. It trusts nothing there, and raises CassetteError."""
-    paths = [Path(parent, _CALLS) for parent, _, files in os.walk(folder) if _CALLS in files]
+    paths = [Path(parent, CALLS) for parent, _, files in os.walk(folder) if CALLS in files]
     runs = (_read_run(path, max_body_bytes) for path in sorted(paths))
     return sorted(filter(None, runs), key=lambda run: run.about.started)
 
 
 def _read_run(path: Path, max_body_bytes: int) -> PendingRun | None:
+    lines = list(read_lines(path, max_body_bytes))
+    calls = [line for line in lines if not isinstance(line, About)]
+    return PendingRun(lines[0], calls) if lines and isinstance(lines[0], About) else None
+
+
+def read_lines(path: Path, max_body_bytes: int) -> Iterator[About | tuple[Pairing, Interaction]]:
     def read_body(name: str) -> bytes:
         with _opened(path.with_name(name)) as file:
             content = file.read(max_body_bytes + 1)
@@ -158,18 +97,18 @@ def _read_run(path: Path, max_body_bytes: int) -> PendingRun | None:
             raise ValueError(f"{name} has changed since it was written, or is past limits.max_body_bytes")
         return content
 
-    about, calls, number = None, [], 1
+    number = 1
     try:
         for line in _lines(path, 8 * max_body_bytes):  # two bodies, with their escapes and framing
             document = loads(line, DEEPEST + 10)
-            if about is None:
-                about = About.model_validate(document)
+            if number == 1:
+                yield About.model_validate(document)
             else:
                 pairing = Pairing.model_validate(document)
                 alone = dumps({"version": VERSION, "interactions": [document.get("call")]})
                 call = read_cassette(pairing.cassette, alone, read_body).interactions[0]
                 call.response.body.encode()  # what cannot be replayed must not get into a cassette
-                calls.append((pairing, call))
+                yield pairing, call
             number += 1
     except OSError as error:
         raise CassetteError(f"{path}: cannot read {error.filename}: {error.strerror}") from None
@@ -177,7 +116,6 @@ def _read_run(path: Path, max_body_bytes: int) -> PendingRun | None:
         raise CassetteError(f"{path}: line {number}: at {first_mistake(error)}") from None
     except (ValueError, OverflowError, BodyError) as error:
         raise CassetteError(f"{path}: line {number}: {error}") from None
-    return PendingRun(about, calls) if about else None
 
 
 def _lines(path: Path, longest: int) -> Iterator[bytes]:

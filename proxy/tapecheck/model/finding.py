@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from typing import Literal
 
 Severity = Literal["breaking", "warning", "info"]
@@ -21,6 +21,10 @@ class Finding:
     recorded: str | None = None  # what the cassette has at the path, as a short text
     live: str | None = None  # what came instead
     advice: str | None = None  # the first thing to do
+
+    def scrubbed(self, clean: Callable[[str], str]) -> Finding:
+        recorded, live = (text and clean(text) for text in (self.recorded, self.live))
+        return replace(self, message=clean(self.message), recorded=recorded, live=live)
 
 
 def reaches(findings: Iterable[Finding], bar: Severity = "breaking") -> bool:

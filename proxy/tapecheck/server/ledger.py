@@ -74,10 +74,11 @@ class Ledger:
         """For the end of a run, when later calls may have shown more to be secret."""
         counts, self._counts = self._counts, {}
         for old, count in counts.items():
-            findings = tuple(replace(finding, message=clean(finding.message)) for finding in old.findings)
-            new = old._replace(
-                cassette=renamed.get(old.cassette, old.cassette), path=clean(old.path), findings=findings
+            findings = tuple(finding.scrubbed(clean) for finding in old.findings)
+            cassette = renamed.get(old.cassette) or (
+                clean(old.cassette) if old.verdict == "unmatched" else old.cassette
             )
+            new = old._replace(cassette=cassette, path=clean(old.path), findings=findings)
             self._counts[new] = self._counts.get(new, 0) + count
 
     def entries(self, cassette: str | None = None) -> list[Entry]:

@@ -7,6 +7,7 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 
 from aiohttp import web
 
@@ -14,7 +15,8 @@ from tapecheck.cassette.cassette import Cassette
 from tapecheck.cassette.conversation import Step
 from tapecheck.cassette.library import Library
 from tapecheck.cassette.pairing import Pairer, Recorded, Tape
-from tapecheck.cassette.pending import Edition, Pairing, PendingWriter, written
+from tapecheck.cassette.pending import Edition, Pairing
+from tapecheck.cassette.pending_writer import PendingWriter, written
 from tapecheck.contract import drift
 from tapecheck.dialects.view import View
 from tapecheck.model.finding import Finding
@@ -54,6 +56,7 @@ class Verify(Forwarding):
             shard=context.settings.shard,
             group=context.environment.get("PYTEST_XDIST_TESTRUNUID"),
         )
+        self._lessons: int | None = None  # how much the redactor knew when the first call was entered
         self._edition: Edition | None = None
         self._peers = Peers(self.library)
         self._is_loaded = asyncio.Event()
@@ -89,7 +92,12 @@ class Verify(Forwarding):
 
     async def finish(self, succeeded: bool) -> None:
         await super().finish(succeeded)
+        context = self.context
         with self._saving():
+            if self._lessons not in (None, context.redactor.known.lessons):  # a later call has shown more to be secret
+                context.ledger.redact_again(cache(context.redactor.text), {})
+                if self._pending:
+                    self._pending.redact_again(context.redactor, context.settings.limits.max_body_bytes)
             if self._pending:
                 self._pending.close()
         self.library.rescan()
@@ -140,6 +148,8 @@ class Verify(Forwarding):
         call = judgement.live.interaction
         outcome = ledger.outcome(name, call.request.method, call.request.path, judgement.findings, judgement.verdict)
         ledger.add(outcome, None if is_final else (name, judgement.live.key))
+        if self._lessons is None:
+            self._lessons = self.context.redactor.known.lessons
         index = edition = None
         if recording:
             self.pairer.playback.mark_used(recording)
