@@ -158,3 +158,14 @@ def test_answers_that_cannot_be_redacted_again_are_deleted(provider):
     report = verify_a_late_secret(provider, lambda: next(PENDING.rglob("*.bin")).unlink())
     assert LATE.encode() not in everything_in() and waiting() == []
     assert "Cannot keep the answers for accept" in report.notes[0]
+
+
+def test_redacting_again_leaves_the_name_of_a_recorded_cassette(provider):
+    Path("tapecheck.toml").write_text("[redact]\npatterns = ['-[0-9a-f]{12}']")
+    for mode in ("record", "verify"):
+        provider.answers(chat(f"Hello from {mode}."))
+        with serving(mode, provider) as client:
+            client.send()
+            client.send(cassette="last", headers={"Authorization": f"Bearer {LATE}"})
+    assert run("accept").exit_code == 0
+    assert everything_in("cassettes").count(b"Hello from verify.") == 2

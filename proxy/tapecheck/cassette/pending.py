@@ -65,9 +65,9 @@ class Pairing(_Line):
     problem: str | None = None  # why the call could not be checked
 
     def scrubbed(self, clean: Callable[[str], str]) -> Pairing:
-        return self.model_copy(
-            update={"cassette": clean(self.cassette), "problem": self.problem and clean(self.problem)}
-        )
+        """The name of a cassette that exists must stay as it is."""
+        cassette = clean(self.cassette) if self.index is None else self.cassette
+        return self.model_copy(update={"cassette": cassette, "problem": self.problem and clean(self.problem)})
 
 
 @dataclass(frozen=True, slots=True)

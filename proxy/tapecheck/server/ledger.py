@@ -75,9 +75,7 @@ class Ledger:
         counts, self._counts = self._counts, {}
         for old, count in counts.items():
             findings = tuple(finding.scrubbed(clean) for finding in old.findings)
-            cassette = renamed.get(old.cassette) or (
-                clean(old.cassette) if old.verdict == "unmatched" else old.cassette
-            )
+            cassette = clean(old.cassette) if old.verdict == "unmatched" else renamed.get(old.cassette, old.cassette)
             new = old._replace(cassette=cassette, path=clean(old.path), findings=findings)
             self._counts[new] = self._counts.get(new, 0) + count
 
