@@ -49,6 +49,8 @@ def test_upstreams_as_a_list_a_table_or_a_variable(text):
         ("[match]\nignore = ['$.request[']", "match.ignore[0]: '$.request[' is not a JSONPath"),
         ("[match]\nignore = ['$.metadata']", "must start with $.request"),
         ('upstream = ["http://x", "http://y"]', "more than one upstream"),
+        ('cassettes = "a\\u0000"', "cassettes: a path cannot hold a NUL"),
+        ('report = ["~a\\u0000.json"]', "report: a path cannot hold a NUL"),
         ("\nport = ", "not valid TOML"),
     ],
 )

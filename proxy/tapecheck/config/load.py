@@ -52,4 +52,4 @@ def _beside(folder: Path, value: Any) -> Any:
     """A path in a config file counts from that file."""
     if isinstance(value, list):
         return [_beside(folder, item) for item in value]
-    return folder / os.path.expanduser(value) if isinstance(value, str) else value
+    return folder / os.path.expanduser(value) if isinstance(value, str) and "\0" not in value else value

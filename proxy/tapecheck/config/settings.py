@@ -112,6 +112,13 @@ class Settings(Section):
         number, shards = map(int, (self.shard or "1/1").split("/"))
         return work[number - 1 :: shards]
 
+    @field_validator("cassettes", "pending", "ca_bundle", "report")
+    @classmethod
+    def _could_be_a_path(cls, given: Any) -> Any:
+        if any("\0" in str(path) for path in _listed(given) or ()):
+            raise ValueError("a path cannot hold a NUL character")
+        return given
+
     @field_validator("upstream")
     @classmethod
     def _one_url_each(cls, texts: list[str]) -> list[str]:
