@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 from tapecheck.model.finding import Finding
 from tapecheck.report.markdown import prose, render
-from tests.support.reports import OUTAGE, RENAMED, entry, report, saying
+from tests.support.reports import NEW_MODEL, OUTAGE, RENAMED, entry, report, saying
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 MARKUP = [
@@ -66,6 +66,8 @@ def test_only_drift_in_verify_ends_with_the_commands_to_accept():
     assert text.endswith("```\n")
     for run in (report(entry("a", OUTAGE)), report(entry()), report(entry("a", RENAMED), mode="replay")):
         assert "accept" not in render(run)
+    broken = Finding("contract", "breaking", "$.text", "it is empty")
+    assert "accept" not in render(report(entry("a", broken, NEW_MODEL)))
 
 
 @pytest.mark.parametrize("filler", ["x", "🙂" * 3000, "` @" * 3000], ids=["short", "wide", "markup"])

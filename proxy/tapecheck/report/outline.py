@@ -181,8 +181,15 @@ def _failure(report: Report, causes: list[Cause], calls: Counter[str]) -> str:
 
 
 def has_drift(report: Report) -> bool:
-    """Whether there are changed answers that `tapecheck accept` could take."""
-    return report.mode == "verify" and any(outcome(entry) == "breaking" for entry in report.interactions)
+    """Whether there are changed answers that `tapecheck accept` could take. A broken contract would stay broken."""
+    failing = (
+        finding
+        for entry in report.interactions
+        if outcome(entry) == "breaking"
+        for finding in entry.findings
+        if reaches([finding], report.fail_on)
+    )
+    return report.mode == "verify" and any(finding.rule != "contract" for finding in failing)
 
 
 def unused_by_cassette(report: Report) -> list[str]:
