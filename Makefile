@@ -32,6 +32,7 @@ lint: $(VENV)/.tools
 bench: $(VENV)/.tools
 	cd benchmarks && $(BIN)/python -m proxy_bench --peers $(PEERS) $(SECTIONS)
 	$(BIN)/python benchmarks/contract_check.py
+	$(BIN)/python benchmarks/redaction.py
 
 bench-peers:
 	npm install --silent --prefix $(PEERS) @copilotkit/aimock@1.44 talkback@4.2
