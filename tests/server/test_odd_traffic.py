@@ -1,10 +1,11 @@
 """Rare answers and surroundings that must not spoil a run."""
 
 import os
+import threading
 
 import pytest
 
-from tests.support.provider import Reply
+from tests.support.provider import SSE, Reply
 from tests.support.proxy import serving
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -31,3 +32,25 @@ def test_a_recording_stays_used_when_its_file_is_saved_again(provider):
         proxy.send(cassette="a")
         os.utime("cassettes/a.json", (1, 1))
     assert proxy.report.exit_code == 0
+
+
+def test_a_local_servers_connection_is_not_used_again_after_a_stream(provider):
+    connections, has_begun = [], threading.Event()
+
+    def chunks():
+        yield b"data: 1\n\n"
+        has_begun.wait(30)
+        yield b"data: [DONE]\n\n"
+
+    def script(request):
+        connections.append(threading.current_thread())  # the provider has one for each connection
+        return Reply(chunks(), headers=SSE) if request.target == "/stream" else {}
+
+    provider.script = script
+    with serving("record", provider) as proxy:
+        proxy.send({}, "/plain")
+        with proxy.open({}, "/stream") as response:
+            has_begun.set()
+            response.read()
+        proxy.send({}, "/plain")
+    assert connections[0] is connections[1] is not connections[2]

@@ -78,7 +78,7 @@ class Upstream:
         url = route.url_for(live.target)
         if is_signed(route, headers):
             await self._signer.sign(live.method, url, headers, live.body)
-        return await self._session.request(
+        answer = await self._session.request(
             live.method,
             url,
             headers=headers,
@@ -86,6 +86,11 @@ class Upstream:
             allow_redirects=False,
             proxy=self._proxy_for(route),
         )
+        # llama.cpp's server hangs up after a stream without saying so, just as the next call is sent.
+        protocol = answer.connection and answer.connection.protocol
+        if protocol and answer.content_type == "text/event-stream" and is_loopback(url.host or ""):
+            protocol.force_close()
+        return answer
 
     def reason(self, route: Route, error: BaseException) -> str:
         """Why a call failed, without the URL that aiohttp's own messages hold."""
