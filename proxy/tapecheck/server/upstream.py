@@ -87,8 +87,8 @@ class Upstream:
             proxy=self._proxy_for(route),
         )
         # llama.cpp's server hangs up after a stream without saying so, just as the next call is sent.
-        protocol = answer.connection and answer.connection.protocol
-        if protocol and answer.content_type == "text/event-stream" and is_loopback(url.host or ""):
+        protocol = answer.connection.protocol if answer.connection else None
+        if protocol is not None and answer.content_type == "text/event-stream" and is_loopback(url.host or ""):
             protocol.force_close()
         return answer
 
