@@ -28,7 +28,14 @@ def serve(mode: str, settings: Settings, command: Sequence[str]) -> NoReturn:
 
     if not command and click.get_current_context().meta.get("ends with dashes"):
         raise ConfigError("no command follows `--`; give one, or leave `--` out to run as a server")
-    report, error = asyncio.run(drive(mode, settings, command, say, _show, shared_flags=_shared_flags()))
+    ends = []
+
+    async def serve() -> None:
+        """Returns nothing, since `asyncio.run` makes a repr of its result, which is slow for thousands of calls."""
+        ends.append(await drive(mode, settings, command, say, _show, shared_flags=_shared_flags()))
+
+    asyncio.run(serve())
+    report, error = ends[0]
     conclude(report, settings.report, error)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
 from tapecheck.model.finding import Finding, Severity, reaches
 
@@ -53,10 +53,9 @@ class Report(_Model):
     mode: str  # record, replay, verify, check or eval
     verdict: Verdict
     command_exit_code: int | None = None
-    # Not in the repr: `asyncio.run` makes one of its result, which takes long after thousands of calls.
-    interactions: list[Entry] = Field(default=[], repr=False)
+    interactions: list[Entry] = []
     findings: list[Finding] = []  # about the run as a whole
-    unused: list[Unused] = Field(default=[], repr=False)
+    unused: list[Unused] = []
     notes: list[str] = []  # what the run saved, kept or left out, and why
     tokens: Tokens = Tokens()  # spent on live calls
     fail_on: Severity = "breaking"
