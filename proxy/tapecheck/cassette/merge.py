@@ -24,6 +24,7 @@ class Take(Step):
     """A call of this run."""
 
     number = 0  # in the order of arrival
+    lessons = 0  # the redactor knew at least this much when it read the call
     is_broken = False  # no whole answer came: never stored, but it protects its conversation's old recording
 
 

@@ -24,7 +24,7 @@ class Reel:
 
     base: Cassette
     takes: list[Take] = field(default_factory=list)
-    lessons: int = 0  # how much the redactor knew when the first take came
+    lessons: int = 0  # the least that the redactor knew for any of the takes
     is_named: bool = False
     saved: int = 0  # how many of the takes the last save covered
     old: list[Step] = field(default_factory=list)
@@ -67,8 +67,10 @@ class Recorder:
         if trim:
             take.view = trim(take.view, name)
         if name not in self.reels:
-            self.reels[name] = Reel(Cassette(name), lessons=self._redactor.known.lessons, is_named=bool(named))
-        self.reels[name].takes.append(take)
+            self.reels[name] = Reel(Cassette(name), lessons=take.lessons, is_named=bool(named))
+        reel = self.reels[name]
+        reel.takes.append(take)
+        reel.lessons = min(reel.lessons, take.lessons)
         with self._unsaved_lock:
             self._unsaved.update([name], (giver for giver, _ in givers))
         return name

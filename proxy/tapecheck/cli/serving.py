@@ -30,11 +30,11 @@ def serve(mode: str, settings: Settings, command: Sequence[str]) -> NoReturn:
         raise ConfigError("no command follows `--`; give one, or leave `--` out to run as a server")
     ends = []
 
-    async def serve() -> None:
+    async def to_the_end() -> None:
         """Returns nothing, since `asyncio.run` makes a repr of its result, which is slow for thousands of calls."""
         ends.append(await drive(mode, settings, command, say, _show, shared_flags=_shared_flags()))
 
-    asyncio.run(serve())
+    asyncio.run(to_the_end())
     report, error = ends[0]
     conclude(report, settings.report, error)
 

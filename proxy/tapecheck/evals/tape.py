@@ -83,6 +83,9 @@ class Tape:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(ended.wait(), rest)
             started, is_last = time.monotonic(), ended.is_set()
+            redactor = self._context.redactor
+            if is_last and redactor.known.lessons:  # a later call may have shown more to be secret
+                self._unfinished, self._saved = list(map(redactor.again, self._unfinished)), 0
             await asyncio.to_thread(self._save, list(self._unfinished))
             if is_last:
                 return
@@ -109,6 +112,7 @@ class Tape:
             take = Take(View(call), context.matcher)
             take.number = number
             recorder.add(take, cassette)
+        recorder.redact_again([cassette])
         for error in recorder.save(recorder.take_unsaved(), policy).values():
             raise error
         return notes_on(recorder, context.store.path(cassette))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 Severity = Literal["breaking", "warning", "info"]
@@ -23,8 +23,8 @@ class Finding:
     advice: str | None = None  # the first thing to do
 
     def scrubbed(self, clean: Callable[[str], str]) -> Finding:
-        recorded, live = (text and clean(text) for text in (self.recorded, self.live))
-        return replace(self, message=clean(self.message), recorded=recorded, live=live)
+        recorded, live, advice = (text and clean(text) for text in (self.recorded, self.live, self.advice))
+        return Finding(self.rule, self.severity, clean(self.path), clean(self.message), recorded, live, advice)
 
 
 def reaches(findings: Iterable[Finding], bar: Severity = "breaking") -> bool:

@@ -138,6 +138,8 @@ class Deck:
             if not self.run.proxy.under_way:
                 break
             threading.Event().wait(_PAUSE)
+        else:
+            self.call(self.mode.catch_up)  # the calls that did end must not wait for the one that has not
         if isinstance(self.mode, SuiteRecord) and self._scopes:
             self._scopes[-1].touched.update(_drained(self.mode.touched))
 

@@ -63,6 +63,7 @@ class Forwarding(Mode):
 
     async def handle(self, call: Call) -> web.StreamResponse:
         live = call.live
+        call.lessons = self.context.redactor.learn_from(live)
         await self._check_limits(live)
         route = self.upstream.route_for(live)
         if route is None:

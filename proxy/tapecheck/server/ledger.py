@@ -70,13 +70,12 @@ class Ledger:
         self.tokens.input += answer.input_tokens
         self.tokens.output += answer.output_tokens
 
-    def redact_again(self, clean: Callable[[str], str], renamed: dict[str, str]) -> None:
+    def redact_again(self, clean: Callable[[str], str], rename: Callable[[str], str]) -> None:
         """For the end of a run, when later calls may have shown more to be secret."""
         counts, self._counts = self._counts, {}
         for old, count in counts.items():
             findings = tuple(finding.scrubbed(clean) for finding in old.findings)
-            cassette = clean(old.cassette) if old.verdict == "unmatched" else renamed.get(old.cassette, old.cassette)
-            new = old._replace(cassette=cassette, path=clean(old.path), findings=findings)
+            new = old._replace(cassette=rename(old.cassette), path=clean(old.path), findings=findings)
             self._counts[new] = self._counts.get(new, 0) + count
 
     def entries(self, cassette: str | None = None) -> list[Entry]:

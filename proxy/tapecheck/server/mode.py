@@ -21,6 +21,7 @@ class Call:
     cassette: str | None  # the one that the request or `--name` named
     prefix: str  # the start of the URL, if that is where it was named
     number: int  # in the order of arrival
+    lessons: int = 0  # what the redactor knew before it read the call; others may teach it more meanwhile
 
     @property
     def has_left(self) -> bool:

@@ -122,7 +122,7 @@ class Record(Forwarding):
         if not self._is_held:
             policy = replace(self._policy, may_replace=succeeded)
             renamed = self.recorder.redact_again(list(self.recorder.reels))
-            self.context.ledger.redact_again(cache(self.context.redactor.text), renamed)
+            self.context.ledger.redact_again(cache(self.context.redactor.text), lambda name: renamed.get(name, name))
             names = {*self.recorder.take_unsaved(), *self._errors}
             if policy != self._policy:
                 names.update(name for name, reel in self.recorder.reels.items() if reel.old)
@@ -143,7 +143,7 @@ class Record(Forwarding):
     def _take(self, call: Call, view: View) -> Take:
         stored = self.context.redactor.stored(view.interaction)
         take = Take(view if stored is view.interaction else View(stored), self.context.matcher)
-        take.number = call.number
+        take.number, take.lessons = call.number, call.lessons
         return take
 
     def _trimmed(self, view: View, cassette: str) -> View:

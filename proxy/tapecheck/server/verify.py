@@ -37,6 +37,7 @@ class Judgement:
     recording: Tape | None
     verdict: CallVerdict  # only whether the two could be compared; the findings decide if the call is breaking
     findings: list[Finding]
+    lessons: int = 0  # the redactor knew at least this much when it read the call
 
     @property
     def problem(self) -> str | None:
@@ -56,7 +57,7 @@ class Verify(Forwarding):
             shard=context.settings.shard,
             group=context.environment.get("PYTEST_XDIST_TESTRUNUID"),
         )
-        self._lessons: int | None = None  # how much the redactor knew when the first call was entered
+        self._lessons: int | None = None  # the least that the redactor knew for any of the calls
         self._edition: Edition | None = None
         self._peers = Peers(self.library)
         self._is_loaded = asyncio.Event()
@@ -95,7 +96,8 @@ class Verify(Forwarding):
         context = self.context
         with self._saving():
             if self._lessons not in (None, context.redactor.known.lessons):  # a later call has shown more to be secret
-                context.ledger.redact_again(cache(context.redactor.text), {})
+                clean = cache(context.redactor.text)
+                context.ledger.redact_again(clean, lambda name: name if context.store.exists(name) else clean(name))
                 if self._pending:
                     self._pending.redact_again(context.redactor, context.settings.limits.max_body_bytes)
             if self._pending:
@@ -111,7 +113,7 @@ class Verify(Forwarding):
         live = view.derived_or_fresh(self.step)
         recording = self.pairer.find(live, call.cassette)
         name = recording.cassette if recording else call.cassette or live.own_name
-        judgement = Judgement(live, name, recording, *self.judge(view, recording, name))
+        judgement = Judgement(live, name, recording, *self.judge(view, recording, name), call.lessons)
         if recording and judgement.verdict == "ok":
             self.pairer.pair(live, recording)
         self.enter(judgement)
@@ -121,7 +123,7 @@ class Verify(Forwarding):
         live = self.step(view)
         recording = self.pairer.find(live, call.cassette)
         name = recording.cassette if recording else call.cassette or live.own_name
-        self.enter(Judgement(live, name, recording, "inconclusive", [could_not_check(reason)]))
+        self.enter(Judgement(live, name, recording, "inconclusive", [could_not_check(reason)], call.lessons))
 
     def step(self, view: View) -> Step:
         """The call as a cassette would hold it."""
@@ -148,8 +150,8 @@ class Verify(Forwarding):
         call = judgement.live.interaction
         outcome = ledger.outcome(name, call.request.method, call.request.path, judgement.findings, judgement.verdict)
         ledger.add(outcome, None if is_final else (name, judgement.live.key))
-        if self._lessons is None:
-            self._lessons = self.context.redactor.known.lessons
+        if self._lessons is None or judgement.lessons < self._lessons:
+            self._lessons = judgement.lessons
         index = edition = None
         if recording:
             self.pairer.playback.mark_used(recording)

@@ -69,6 +69,13 @@ class Redactor:
         """For anything else that is written: a name, an error's message."""
         return self.scrubber.text(text)
 
+    def learn_from(self, live: LiveRequest) -> int:
+        """Learns the credentials in its headers. Returns `known.lessons`, all of which will apply to the call."""
+        headers = _lowered(live.headers)
+        self.known.learn(credentials_in(headers))
+        self.known.learn(cookies_in(headers), "cookie")
+        return self.known.lessons
+
     def request(self, live: LiveRequest) -> Request:
         """Raises BodyError if the body cannot be read. Prompts are still in the clear: see `stored_request`."""
         return self.request_again(self._decoded_request(live))
