@@ -112,6 +112,7 @@ class Forwarding(Mode):
     async def _read_in_a_thread(self, call: Call, relayed: Relayed) -> None:
         def read() -> View:
             view = self.context.redactor.view(relayed.exchange)
+            relayed.exchange.body = b""  # one copy fewer of a huge answer, now that the view has it
             self.digest(call, view)
             return view
 
