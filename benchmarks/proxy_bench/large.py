@@ -48,7 +48,7 @@ async def cost_of(mode: str, upstream: str, folder: Path, request: bytes) -> Cos
             others = asyncio.create_task(keep_calling()) if mode == "replay" else None
             size = len(request) + len(await connection.call(request, traffic.mark(1).encode()))
         others = others or asyncio.create_task(keep_calling())
-        await server.quiet()
+        await server.idle(1.5, trickle=0.3)  # the small calls go on
         if others.done():
             others.result()
         others.cancel()

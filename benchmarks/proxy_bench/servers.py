@@ -55,19 +55,12 @@ class Server:
             await asyncio.sleep(0.003)
         raise RuntimeError(f"{self.process.args} did not start")
 
-    async def idle(self, seconds: float = 0.3) -> None:
-        """Waits until it has done no work for that long."""
+    async def idle(self, seconds: float = 0.3, trickle: float = 0.0) -> None:
+        """Waits until, for that long, it has used no more CPU seconds than the trickle."""
         before = -1.0
-        while (now := self.cpu()) != before:
+        while (now := self.cpu()) - before > trickle:
             before = now
             await asyncio.sleep(seconds)
-
-    async def quiet(self) -> None:
-        """Waits until it does no more than a trickle of small calls accounts for."""
-        before = -1.0
-        while (now := self.cpu()) - before > 0.3:
-            before = now
-            await asyncio.sleep(1.5)
 
     async def cost(self, calls: Iterable[Call]) -> float:
         """Microseconds of its CPU for each call."""

@@ -84,7 +84,7 @@ class Matcher:
     def _by_value(self, value: Json) -> Json:
         same = self._stay_the_same
         if isinstance(value, dict):
-            members = sorted(value.items())
+            members = sorted(value.items())  # since a cassette's name may take its words from an object
             return {key: child if type(child) in same else self._by_value(child) for key, child in members}
         if isinstance(value, list):
             return [child if type(child) in same else self._by_value(child) for child in value]

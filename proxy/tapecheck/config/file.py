@@ -18,7 +18,7 @@ MOST_BYTES = 64 << 20
 
 
 def text_of(path: Path, most_bytes: int = MOST_BYTES) -> str:
-    """Raises ValueError with the reason."""
+    """Raises ValueError with the reason: a UnicodeError if that is the encoding."""
     try:
         if path.stat().st_size > most_bytes:
             raise ValueError(f"it is larger than {most_bytes >> 20} MiB")
@@ -26,7 +26,7 @@ def text_of(path: Path, most_bytes: int = MOST_BYTES) -> str:
     except OSError as error:
         raise ValueError(f"cannot read it: {error.strerror}") from None
     except UnicodeError:
-        raise ValueError("it is not UTF-8 text; save it as UTF-8") from None
+        raise UnicodeError("it is not UTF-8 text; save it as UTF-8") from None
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -28,10 +28,11 @@ class Row:
 
 def read_text(path: Path) -> str:
     try:
-        text = text_of(path, MOST_BYTES)
+        text = text_of(path)
+    except UnicodeError as error:
+        raise ConfigError(f"{path}: {error} (in a spreadsheet: CSV UTF-8)") from None
     except ValueError as error:
-        hint = " (in a spreadsheet: CSV UTF-8)" if "UTF-8" in str(error) else ""
-        raise ConfigError(f"{path}: {error}{hint}") from None
+        raise ConfigError(f"{path}: {error}") from None
     if "\0" in text:
         raise ConfigError(f"{path}: it holds NUL characters, as UTF-16 does; save it as UTF-8 without them")
     return text

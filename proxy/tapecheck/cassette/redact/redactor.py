@@ -71,9 +71,7 @@ class Redactor:
 
     def learn_from(self, live: LiveRequest) -> int:
         """Learns the credentials in its headers. Returns `known.lessons`, all of which will apply to the call."""
-        headers = _lowered(live.headers)
-        self.known.learn(credentials_in(headers))
-        self.known.learn(cookies_in(headers), "cookie")
+        self._learn_headers(_lowered(live.headers))
         return self.known.lessons
 
     def request(self, live: LiveRequest) -> Request:
@@ -173,8 +171,7 @@ class Redactor:
 
     def _request(self, request: Request) -> tuple[Request, Scrubber]:
         scrubber, body, query = self.scrubber, request.body, request.query
-        self.known.learn(credentials_in(request.headers))
-        self.known.learn(cookies_in(request.headers), "cookie")
+        self._learn_headers(request.headers)
         if self._paths:
             body, selected = select(self._paths, View(Interaction(request, Response(0))), body, of_request=True)
             scrubber.selected = self._selected_in_answers.joined(selected) or None
@@ -202,6 +199,10 @@ class Redactor:
                 break
             self._learn(scrubber, "body")
         return body
+
+    def _learn_headers(self, sent: Headers) -> None:
+        self.known.learn(credentials_in(sent))
+        self.known.learn(cookies_in(sent), "cookie")
 
     def _learn(self, scrubber: Scrubber, source: Source) -> None:
         credentials = []
