@@ -7,7 +7,7 @@ from fractions import Fraction
 import pytest
 
 from tapecheck.evals import results
-from tapecheck.evals.stats import sign_test, wilson
+from tapecheck.evals.figures import sign_test, wilson
 from tapecheck.evals.verdict import judge
 
 COVERAGE = results.CaseCoverage(categories={}, labels={}, input_lengths={}, unverified=[], stale=[], stale_after_days=1)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from tapecheck.cassette.writing import Files, stored_interaction
 from tapecheck.model.interaction import Interaction, Request, Response
 from tapecheck.model.paths import Location, path_of
-from tapecheck.model.values import REDACTED
+from tapecheck.model.values import REDACTED, as_text
 from tapecheck.redact.headers import is_private_header
 from tapecheck.redact.redactor import Redactor
 from tapecheck.redact.scrubber import BY_PATH, Scrubber, merged
@@ -83,7 +83,7 @@ def _differences(old: Json, new: Json, location: Location) -> Iterator[tuple[Loc
 
 
 def _kind(location: Location, was: Json, now: Json, scrubber: Scrubber) -> str | None:
-    if spans := scrubber.spans(was if isinstance(was, str) else dumps(was).decode()):
+    if spans := scrubber.spans(as_text(was)):
         return spans[0].kind
     if f"{REDACTED}:" in str(now):
         return "the app's input, although prompts = true"

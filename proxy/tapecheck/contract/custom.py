@@ -9,6 +9,7 @@ import inspect
 import json
 import pkgutil
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -46,7 +47,7 @@ def fits_schema(schema: dict[str, Json] | str, options: Options) -> Judge:
 
 
 def fits_model(reference: str, options: Options) -> Judge:
-    model = imported(reference, options.folder)
+    model = _imported(reference, options.folder)
     if not (isinstance(model, type) and issubclass(model, BaseModel)):
         raise ValueError(f"{reference} is not a pydantic class")
 
@@ -66,9 +67,7 @@ def fits_model(reference: str, options: Options) -> Judge:
 
 
 def satisfies(reference: str, options: Options) -> Judge:
-    function = imported(reference, options.folder)
-    if not callable(function) or inspect.iscoroutinefunction(function):
-        raise ValueError(f"{reference} is not a plain function")
+    function = imported_function(reference, options.folder)
 
     def judge(value: Json, _: Json) -> list[Mismatch] | None:
         try:
@@ -93,7 +92,15 @@ def _pydantic_miss(value: Json, reference: str, detail: Any) -> Mismatch:
     return Mismatch(value, expected, tuple(below), is_redacted(value))
 
 
-def imported(reference: str, folder: Path) -> Any:
+def imported_function(reference: str, folder: Path) -> Callable[..., Any]:
+    """Raises ValueError."""
+    function: Callable[..., Any] = _imported(reference, folder)
+    if not callable(function) or inspect.iscoroutinefunction(function):
+        raise ValueError(f"{reference} is not a plain function")
+    return function
+
+
+def _imported(reference: str, folder: Path) -> Any:
     if ":" not in reference:
         raise ValueError(f"{reference!r} should have the form module:name")
     place = str(folder.resolve())

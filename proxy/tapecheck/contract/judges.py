@@ -13,6 +13,7 @@ from pathlib import Path
 
 from tapecheck.model.values import (
     Mismatch,
+    as_text,
     is_near,
     is_number,
     is_redacted,
@@ -21,7 +22,7 @@ from tapecheck.model.values import (
     total,
     type_of,
 )
-from tapecheck.wire.exact_json import Json, to_text
+from tapecheck.wire.exact_json import Json
 
 Judge = Callable[[Json, Json], list[Mismatch] | None]  # of a value and the whole document
 
@@ -30,9 +31,9 @@ Judge = Callable[[Json, Json], list[Mismatch] | None]  # of a value and the whol
 class Options:
     ignore_case: bool
     strip: bool
-    tolerance: float
-    allow_extra: bool
-    folder: Path
+    tolerance: float = 0
+    allow_extra: bool = False
+    folder: Path = Path()
 
     def fold(self, text: str) -> str:
         text = composed(text.strip() if self.strip else text)
@@ -54,7 +55,7 @@ class Options:
     def holds(self, whole: Json, part: Json) -> bool:
         """Text in a text, an item in an array, or a key in an object."""
         if isinstance(whole, str):
-            return self.fold(part if isinstance(part, str) else to_text(part)) in self.fold(whole)
+            return self.fold(as_text(part)) in self.fold(whole)
         return isinstance(whole, list | dict) and any(self.same(item, part) for item in whole)
 
 

@@ -6,7 +6,16 @@ from collections.abc import Callable
 
 from tapecheck.contract.judges import Judge, Options, composed, missed
 from tapecheck.contract.selection import Selector
-from tapecheck.model.values import NOTHING, Mismatch, is_number, is_redacted, is_wholly_redacted, listed, quoted
+from tapecheck.model.values import (
+    NOTHING,
+    Mismatch,
+    as_text,
+    is_number,
+    is_redacted,
+    is_wholly_redacted,
+    listed,
+    quoted,
+)
 from tapecheck.wire.exact_json import Json, to_text
 
 
@@ -25,7 +34,7 @@ def occurs_in(path: str, options: Options) -> Judge:
             return options.same(value, whole) or options.holds(whole, value)
         if not isinstance(value, str) and not is_number(value):
             return False
-        return _stands_in(options.fold(whole), options.fold(value if isinstance(value, str) else to_text(value)))
+        return _stands_in(options.fold(whole), options.fold(as_text(value)))
 
     return _against(path, lambda value, whole: None if occurs(value, whole) else f"it to occur in {path}")
 

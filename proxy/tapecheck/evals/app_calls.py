@@ -16,10 +16,9 @@ from tapecheck.dialects.view import View
 from tapecheck.evals.asker import NO_RECORDING, Asker
 from tapecheck.evals.failures import failure_in
 from tapecheck.evals.owners import Owner
-from tapecheck.evals.paid_answers import CallOrder
+from tapecheck.evals.paid_answers import CallOrder, key_of
 from tapecheck.matching.match import Key
 from tapecheck.model.finding import Finding
-from tapecheck.model.interaction import Request
 from tapecheck.model.report import Unused
 from tapecheck.replay.prepared import PreparedReply
 
@@ -73,7 +72,7 @@ class AppCalls:
             call.has_outcome = True
             return error_reply(call.live.headers, 400, "call_after_case", f"tapecheck: {message}")
         request = self._context.redactor.request(call.live)
-        key, order = self._key_of(request), (*case.order, call.number)
+        key, order = key_of(self._context, request), (*case.order, call.number)
         try:
             shared = case.shared and case.shared.get((key, case.seen[key]))
             known = shared or self._asker.at_hand(call.live, request, order, case.owner)
@@ -106,8 +105,9 @@ class AppCalls:
         if is_outage(result) or is_foreign:
             self._lose(call, view, result, failure_in(view) or "the answer is blank or incomplete")
             return
-        case, request = self._case_after(call), view.interaction.request
-        case.add(call, self._key_of(request), view)
+        case, request = self.case, view.interaction.request
+        case.waiting_since.pop(call, None)
+        case.add(call, key_of(self._context, request), view)
         self._asker.take_in(result, (*case.order, call.number), case.owner)
         self._asker.enter(request, None, call)
 
@@ -134,14 +134,7 @@ class AppCalls:
 
     def _lose(self, call: Call, view: View, result: Forwarded, problem: str) -> None:
         """It enters the report only if no retry of the app's makes it good."""
-        self._case_after(call).problems[self._key_of(view.interaction.request)] = problem
+        self.case.waiting_since.pop(call, None)
+        self.case.problems[key_of(self._context, view.interaction.request)] = problem
         call.has_outcome = True
         self._asker.take_in_outage(result)
-
-    def _case_after(self, call: Call) -> CaseCalls:
-        """For a call that has ended."""
-        self.case.waiting_since.pop(call, None)
-        return self.case
-
-    def _key_of(self, request: Request) -> Key:
-        return self._context.matcher.key(self._context.redactor.stored_request(request))

@@ -22,7 +22,7 @@ from tapecheck.errors import BodyError, CassetteError, TapecheckError
 from tapecheck.evals.endpoints import Endpoint
 from tapecheck.evals.failures import CallGroup, Failures, emptiness_of, failure_in
 from tapecheck.evals.owners import EqualCalls, Owner
-from tapecheck.evals.paid_answers import CallOrder, PaidAnswers
+from tapecheck.evals.paid_answers import CallOrder, PaidAnswers, key_of
 from tapecheck.matching.match import Key
 from tapecheck.model.exchange import LiveRequest
 from tapecheck.model.finding import MISS, Finding
@@ -73,8 +73,8 @@ class Asker:
         self._paid = paid
         self._records = records
         self._run = run_for("record" if paid else "replay", context)
-        forwarder = self.forwarder = self._run.forwarder
-        self._caller = forwarder and Caller(forwarder, context.settings.max_calls, _GIVE_UP_AFTER)
+        self.forwarder = self._run.forwarder
+        self._caller = self.forwarder and Caller(self.forwarder, context.settings.max_calls, _GIVE_UP_AFTER)
         self._workers = Workers(context.settings.concurrency, lambda: self.stop("it was interrupted"), _GRACE)
         self._failures = Failures()
         self._first_calls: dict[CallGroup, asyncio.Event] = {}
@@ -122,9 +122,8 @@ class Asker:
 
     def key_of(self, endpoint: Endpoint, request: Json) -> Key | None:
         """What replay finds the answer by. Requests that differ only in redacted or masked text share it."""
-        redactor = self.context.redactor
         try:
-            return self.context.matcher.key(redactor.stored_request(redactor.request(_live(endpoint, request))))
+            return key_of(self.context, self.context.redactor.request(_live(endpoint, request)))
         except BodyError:
             return None
 
@@ -165,11 +164,11 @@ class Asker:
 
     async def forward(self, call: Call, receiver: Receiver) -> Reply:
         """For an app's call, which gets the provider's own bytes, and which the app retries itself. Raises NotSent."""
-        assert self._caller and self._run.forwarder
+        assert self._caller and self.forwarder
         if not await self._caller.admit(self._origin_of(call.live) or ""):
             self.stop(self._caller.stopped or "")
             raise NotSent(self.stopped)
-        return await self._run.forwarder.forward(call, receiver)
+        return await self.forwarder.forward(call, receiver)
 
     def take_in(self, result: Forwarded, order: CallOrder, owner: Owner | None) -> None:
         """The answer to a call that was forwarded."""
@@ -205,9 +204,9 @@ class Asker:
         self.has_late_secrets = True
 
     def _origin_of(self, live: LiveRequest) -> str | None:
-        assert self._run.forwarder
+        assert self.forwarder
         try:
-            return self._run.forwarder.upstream.route_for(live).origin
+            return self.forwarder.upstream.route_for(live).origin
         except UpstreamError:
             return None
 

@@ -1,18 +1,21 @@
-"""The report of a suite before any of its cases has run."""
+"""The report of a suite before any of its cases has run, with what its golden set covers."""
 
 from __future__ import annotations
 
 import shlex
-from collections.abc import Callable
-from datetime import UTC, datetime
+from collections import Counter
+from collections.abc import Callable, Sequence
+from datetime import UTC, date, datetime
 
+from tapecheck.contract.judges import composed
 from tapecheck.dialects import dialect_of
 from tapecheck.evals.baseline import Baseline
-from tapecheck.evals.cases import Case
-from tapecheck.evals.coverage import coverage_of, expected_of, public_id
+from tapecheck.evals.cases import CATEGORIES, Case
+from tapecheck.evals.ineffective import unread_fields
 from tapecheck.evals.results import (
     AnswerSource,
     BaselineInfo,
+    CaseCoverage,
     CaseResult,
     EvalReport,
     MetricResult,
@@ -20,6 +23,9 @@ from tapecheck.evals.results import (
     VariantResult,
 )
 from tapecheck.evals.suite import Suite, digest
+from tapecheck.model.values import as_text
+
+_QUANTILES = {"min": 0, "p25": 0.25, "median": 0.5, "p75": 0.75, "max": 1}
 
 
 def blank_report(
@@ -33,10 +39,10 @@ def blank_report(
     settings, first = suite.settings, suite.variants[0]
     results = [
         CaseResult(
-            id=public_id(case, scrub),
+            id=_public_id(case, scrub),
             number=number,
             category=scrub(case.category),
-            expected=expected_of(case, scrub),
+            expected=_expected_of(case, scrub),
             variables={name: digest(text) for name, text in suite.inputs_of(case).items()},
             others={variant.name: [] for variant in suite.variants[1:]},
         )
@@ -66,7 +72,7 @@ def blank_report(
         baseline=_set_against(baseline, results) if baseline else None,
         metrics=[MetricResult(name=m.name, kind=m.kind, tolerance=m.allowed_move) for m in settings.metrics],
         variants=[VariantResult(name=variant.name) for variant in settings.variant],
-        coverage=coverage_of(cases, suite, scrub),
+        coverage=_coverage_of(cases, suite, scrub),
         cases=results,
     )
 
@@ -82,4 +88,30 @@ def _set_against(baseline: Baseline, results: list[CaseResult]) -> BaselineInfo:
     removed = len(baseline.cases.keys() - {result.id for result in results})
     return BaselineInfo(
         time=baseline.time, prompt_version=baseline.prompt_version, models=baseline.models, removed=removed
+    )
+
+
+def _public_id(case: Case, scrub: Callable[[str], str]) -> str:
+    """An id that holds a secret loses it, and stays distinct."""
+    clean = scrub(case.id)
+    return clean if clean == case.id else f"{clean}-{digest(case.id)}"
+
+
+def _expected_of(case: Case, scrub: Callable[[str], str]) -> str:
+    return "" if case.expected is None else composed(scrub(as_text(case.expected)))
+
+
+def _coverage_of(cases: Sequence[Case], suite: Suite, scrub: Callable[[str], str]) -> CaseCoverage:
+    settings = suite.settings
+    lengths = sorted(sum(map(len, suite.inputs_of(case).values())) for case in cases)
+    ages = [(case, (date.today() - case.verified_at).days) for case in cases if case.verified_by and case.verified_at]
+    return CaseCoverage(
+        categories=dict.fromkeys(CATEGORIES, 0) | Counter(scrub(case.category) for case in cases),
+        labels=dict(Counter(filter(None, (_expected_of(case, scrub) for case in cases))).most_common()),
+        input_lengths={name: lengths[round(share * (len(lengths) - 1))] for name, share in _QUANTILES.items()},
+        unverified=[_public_id(case, scrub) for case in cases if not (case.verified_by and case.verified_at)],
+        stale=[_public_id(case, scrub) for case, age in ages if age > settings.stale_after_days],
+        stale_after_days=settings.stale_after_days,
+        unread=list(map(scrub, unread_fields(suite, cases))),
+        passed_over=list(map(scrub, dict.fromkeys(part for case in cases for part in case.row.beside))),
     )

@@ -14,14 +14,13 @@ from tapecheck.errors import ConfigError
 from tapecheck.evals.rows import CaseRow
 from tapecheck.evals.template import (
     PLACEHOLDER,
-    as_text,
     field_name,
     field_of,
     substituted,
     variables_in,
     with_files,
 )
-from tapecheck.model.values import Failure, with_strings
+from tapecheck.model.values import Failure, as_text, with_strings
 from tapecheck.wire.exact_json import Json
 
 _SEARCHING = {"contains", "excludes", "matches"}  # an empty text is found in every answer

@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 from tapecheck.contract.selection import Selector, names_along
 from tapecheck.errors import ConfigError
 from tapecheck.evals.case_checks import CaseCheck, WrittenCheck
-from tapecheck.evals.dates import Dates
 from tapecheck.evals.rows import CaseRow, parsed, read_rows
-from tapecheck.evals.template import as_text, field_name, field_of
+from tapecheck.evals.template import field_name, field_of
+from tapecheck.model.values import as_text
 from tapecheck.wire.exact_json import Json
 
 CATEGORIES = ("happy path", "edge", "adversarial")
 OWN_FIELDS = ("id", "category", "expected", "checks", "verified_by", "verified_at", "verified_on")
 _SPELLINGS = {"happy": "happy path", "edge case": "edge", "edge cases": "edge", "": "no category"}
+_DATE = re.compile(r"(\d{1,4})([-/.])(\d{1,2})\2(\d{1,4})(?:[T ].*)?")
+_DAY_ZERO = date(1899, 12, 30)  # of spreadsheets
+_WITH_MONTH_NAMES = ("%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y", "%d-%b-%y", "%d-%b-%Y")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +54,7 @@ def read_cases(
 ) -> list[Case]:
     """Each case must have the `variables` of the templates, and whatever `reads` and the checks want of `$.case`."""
     rows = read_rows(path)
-    dates = Dates(map(written_date, rows))
+    dates = _Dates(map(written_date, rows))
     cases: dict[str, Case] = {}
     for row in rows:
         category = field_name(_word(row, "category")).replace("_", " ")
@@ -79,7 +84,7 @@ def written_date(row: CaseRow) -> str:
     return _word(row, "verified_at") or _word(row, "verified_on")
 
 
-def _days(row: CaseRow, dates: Dates) -> list[date]:
+def _days(row: CaseRow, dates: _Dates) -> list[date]:
     written = written_date(row)
     days = dates.readings(written) if written else []
     if written and not days:
@@ -123,3 +128,37 @@ def _own_checks(row: CaseRow, folder: Path) -> list[WrittenCheck]:
         written = parsed(f"{row.place}: checks", written)
     tables = written if isinstance(written, list) else [written]
     return [WrittenCheck(table, folder, row.place, number) for number, table in enumerate(tables)]
+
+
+class _Dates:
+    """A spreadsheet saves dates in its own order. Any date with a day past the 12th shows which."""
+
+    def __init__(self, column: Iterable[str]) -> None:
+        found = [match for written in column if (match := _DATE.fullmatch(written)) and len(match[1]) < 3]
+        self._day_first = any(int(match[1]) > 12 or match[2] == "." for match in found)
+        self._month_first = any(int(match[3]) > 12 for match in found)
+
+    def readings(self, written: str) -> list[date]:
+        """The days that it may mean, the oldest first. Empty if it is no date."""
+        for form in _WITH_MONTH_NAMES if re.search("[A-Za-z]{3}", written) else ():
+            with contextlib.suppress(ValueError):
+                return [datetime.strptime(written, form).date()]
+        if re.fullmatch(r"[3-6]\d{4}", written):  # a cell that has lost its date format
+            return [_DAY_ZERO + timedelta(int(written))]
+        match = _DATE.fullmatch(written)
+        if match is None:
+            return []
+        first, second, last = int(match[1]), int(match[3]), int(match[4])
+        year = last + 2000 if last < 100 else last
+        day_first, month_first = (year, second, first), (year, first, second)
+        if len(match[1]) == 4:
+            orders = [(first, second, last)]
+        elif self._day_first == self._month_first:
+            orders = [day_first, month_first]
+        else:
+            orders = [day_first if self._day_first else month_first]
+        days = set()
+        for order in orders:
+            with contextlib.suppress(ValueError):
+                days.add(date(*order))
+        return sorted(days)

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import copy
-import inspect
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
-from tapecheck.contract.custom import imported
+from tapecheck.contract.custom import imported_function
 from tapecheck.contract.judges import composed
 from tapecheck.contract.selection import Selector
 from tapecheck.dialects.view import View
@@ -21,8 +18,8 @@ from tapecheck.evals.endpoints import Endpoints
 from tapecheck.evals.paid_answers import CallOrder
 from tapecheck.evals.results import Grade, GraderResult
 from tapecheck.evals.suite import GraderSettings, Suite, digest
-from tapecheck.evals.template import as_text, filled, variables_in
-from tapecheck.model.values import shortened, strings_in
+from tapecheck.evals.template import filled, variables_in
+from tapecheck.model.values import as_text, shortened, strings_in
 from tapecheck.report.text import counted
 from tapecheck.wire.exact_json import Json, to_text
 
@@ -54,7 +51,10 @@ class Grader:
             "classification": (settings.labels, settings.labels, settings.passing),
             "pairwise": (["first", "second", "tie"], ["better", "same", "worse"], ["better", "same"]),
         }[settings.kind]
-        self._function = _function_of(settings, suite) if settings.call else None
+        try:
+            self._function = imported_function(settings.call, suite.file.parent) if settings.call else None
+        except ValueError as error:
+            raise ConfigError(f"{suite.file}: the grader {settings.name}: {error}") from None
         self._request: dict[str, Json] = dict(settings.request or {})
         self._replies: dict[str, asyncio.Task[Asked]] = {}
         self._endpoint = None
@@ -179,13 +179,3 @@ class Grader:
 def is_a_graders(view: View) -> bool:
     """Whether a recorded call is a grader's question, and so none of the app's."""
     return any(_BEFORE_THE_MATERIAL in text for text in strings_in(view.request))
-
-
-def _function_of(settings: GraderSettings, suite: Suite) -> Callable[..., Any]:
-    try:
-        function: Callable[..., Any] = imported(settings.call or "", suite.file.parent)
-    except ValueError as error:
-        raise ConfigError(f"{suite.file}: the grader {settings.name}: {error}") from None
-    if not callable(function) or inspect.iscoroutinefunction(function):
-        raise ConfigError(f"{suite.file}: the grader {settings.name}: {settings.call} is not a plain function")
-    return function

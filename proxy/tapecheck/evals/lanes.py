@@ -7,10 +7,9 @@ known to be its case's whichever client, thread or subprocess of the app makes i
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import re
 import time
-from collections.abc import AsyncIterator, Awaitable, Mapping
+from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -69,17 +68,13 @@ class Lanes:
         self._has_started = False
         self._answers_at_start: dict[tuple[Key, int], View] = {}
 
-    @contextlib.asynccontextmanager
-    async def opened(self) -> AsyncIterator[None]:
-        try:
-            yield
-        finally:
-            await asyncio.gather(*(lane.app.close() for lane in self._all))
-            for lane in self._all:
-                lane.run.dispatcher.cut_off()
-                await lane.run.drain()
-                notes = self._context.ledger.notes
-                notes += [note for note in lane.run.interception.notes() if note not in notes]
+    async def aclose(self) -> None:
+        await asyncio.gather(*(lane.app.close() for lane in self._all))
+        for lane in self._all:
+            lane.run.dispatcher.cut_off()
+            await lane.run.drain()
+            notes = self._context.ledger.notes
+            notes += [note for note in lane.run.interception.notes() if note not in notes]
 
     async def answer(self, fields: Mapping[str, Json], order: CallOrder, owner: Owner) -> Answered:
         """Raises ConfigError if the function cannot be imported."""
@@ -112,12 +107,10 @@ class Lanes:
     async def _start(self, lane: _Lane) -> str:
         """Returns why no case can run."""
         if not lane.app.is_ready and not self._asker.stopped:
-            owner, seconds = Owner("", 0, self._variant.name), max(self._suite.settings.timeout, _LEAST_TIME_TO_START)
-            case = CaseCalls(
-                owner=owner,
-                order=(self._suite.variants.index(self._variant), 0),
-                shared=self._answers_at_start,
-            )
+            seconds = max(self._suite.settings.timeout, _LEAST_TIME_TO_START)
+            owner = Owner("", 0, self._variant.name)
+            order = (self._suite.variants.index(self._variant), 0)
+            case = CaseCalls(owner=owner, order=order, shared=self._answers_at_start)
             failure = await self._within(lane, case, lane.app.start(), seconds)
             if failure is None:
                 failure = f"{self._suite.settings.function} was not imported within {seconds:g} seconds"

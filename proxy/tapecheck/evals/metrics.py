@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-from pathlib import Path
 from statistics import fmean
 from typing import Literal, Self
 
@@ -11,9 +10,8 @@ from pydantic import Field, FiniteFloat, JsonValue, PrivateAttr, model_validator
 
 from tapecheck.contract.judges import Options
 from tapecheck.contract.selection import CallPath, Selector
-from tapecheck.evals.template import as_text
 from tapecheck.model.settings import Section
-from tapecheck.model.values import is_number, quoted
+from tapecheck.model.values import as_text, is_number, quoted
 from tapecheck.wire.exact_json import Json
 
 _TOLERANCES = {"rate": 0.08, "mean": 0.25}
@@ -53,7 +51,7 @@ class Metric(Section):
         """For one answer. None if the path selects nothing of use."""
         values = [value for _, value in self._selector.find(document)]
         if self.rate_of is not None:
-            same = Options(self.ignore_case, self.strip, 0, False, Path()).same
+            same = Options(self.ignore_case, self.strip).same
             numbers = [float(same(value, self.rate_of)) for value in values]
         else:
             numbers = [number for number in map(_number, values) if number is not None]
@@ -63,12 +61,12 @@ class Metric(Section):
 
     def near_miss(self, document: Json) -> str | None:
         """What would make `rate_of` count a value in this answer that it now passes over."""
-        same = Options(self.ignore_case, self.strip, 0, False, Path()).same
+        same = Options(self.ignore_case, self.strip).same
         for _, value in self._selector.find(document) if self.rate_of is not None else ():
             if same(value, self.rate_of):
                 continue
             for remedy, (ignore_case, strip) in _REMEDIES.items():
-                options = Options(self.ignore_case or ignore_case, self.strip or strip, 0, False, Path())
+                options = Options(self.ignore_case or ignore_case, self.strip or strip)
                 if options.same(value, self.rate_of):
                     return remedy
             if as_text(value).strip().lower() == as_text(self.rate_of).lower():

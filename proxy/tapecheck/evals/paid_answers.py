@@ -25,6 +25,10 @@ _FRESH_FOR = 12 * 3600  # seconds; tonight's run must not be answered with last 
 CallOrder = tuple[int, ...]  # orders the calls in the cassette: the variant, the case, the repeat, and so on
 
 
+def key_of(context: Context, redacted: Request) -> Key:
+    return context.matcher.key(context.redactor.stored_request(redacted))
+
+
 class PaidAnswers:
     def __init__(self, context: Context, name: str, cases: Collection[str] = ()) -> None:
         self._cases = cases
@@ -63,7 +67,7 @@ class PaidAnswers:
     def reuse(self, request: Request, origin: str | None, order: CallOrder, owner: Owner | None) -> View | None:
         if not self._waiting:
             return None
-        key = self._context.matcher.key(self._context.redactor.stored_request(request))
+        key = key_of(self._context, request)
         equal = self._waiting.get((key, None)) or self._waiting.get((key, origin))
         if equal is None or (call := equal.take(owner)) is None:
             return None

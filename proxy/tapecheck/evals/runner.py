@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import shlex
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 from tapecheck.config.settings import Settings
@@ -27,10 +29,10 @@ from tapecheck.evals.paid_answers import CallOrder, PaidAnswers
 from tapecheck.evals.results import AnswerSource, CaseAttempt, CaseResult, EvalReport, Grade
 from tapecheck.evals.scoring import Answered, Scorer
 from tapecheck.evals.suite import Suite, Variant, digest
-from tapecheck.evals.template import as_text, filled
+from tapecheck.evals.template import filled
 from tapecheck.evals.verdict import judge
 from tapecheck.matching.match import Key
-from tapecheck.model.values import NOTHING, shortened
+from tapecheck.model.values import NOTHING, as_text, shortened
 from tapecheck.record.merge import Policy
 from tapecheck.report.text import counted, some
 
@@ -117,9 +119,8 @@ class Runner:
             for number, grader in enumerate(self._graders):
                 await grader.test(asker, number, progress(f"fixtures of {grader.settings.name}"))
             for variant in self._suite.variants:
-                await self._run_variant(
-                    asker, variant, progress(f"cases of {variant.name}" if variant.name else "cases")
-                )
+                what = f"cases of {variant.name}" if variant.name else "cases"
+                await self._run_variant(asker, variant, progress(what))
             self._complete(asker)
             if paid and records:
                 # A whole run becomes the cassette. One that was stopped only adds to it.
@@ -136,9 +137,8 @@ class Runner:
 
     def _complete(self, asker: Asker) -> None:
         context, report = self._context, self.report
-        for attempts in (
-            result.attempts_of(variant.name) for result in report.cases for variant in self._suite.variants
-        ):
+        for result, variant in product(report.cases, self._suite.variants):
+            attempts = result.attempts_of(variant.name)
             unasked = report.suite.repeat - len(attempts)
             attempts += [CaseAttempt(outcome="unchecked", reasons=[f"not run: {asker.stopped}"])] * unasked
         report.interactions = [*asker.ledger.entries(), *context.ledger.entries()]
@@ -164,13 +164,13 @@ class Runner:
     def _unchecked(self) -> set[Owner]:
         """Those of other shards too."""
         names, repeats = [variant.name for variant in self._suite.variants], range(self.report.suite.repeat)
-        return {Owner(case, repeat, name) for case in self._ids for repeat in repeats for name in names} - {
+        checked = {
             Owner(result.id, repeat, name)
-            for result in self.report.cases
-            for name in names
+            for result, name in product(self.report.cases, names)
             for repeat, attempt in enumerate(result.attempts_of(name))
             if attempt.outcome != "unchecked"
         }
+        return {Owner(*parts) for parts in product(self._ids, repeats, names)} - checked
 
     async def _run_variant(self, asker: Asker, variant: Variant, progress: Progress) -> None:
         asker.begin_variant()
@@ -182,7 +182,7 @@ class Runner:
         async def run_case(item: tuple[Case, CaseResult]) -> None:
             await self._run_case(asker, variant, partial(lanes.answer, item[0].row.fields), *item)
 
-        async with lanes.opened():
+        async with contextlib.aclosing(lanes):
             await asker.each(self._work, run_case, progress)
 
     async def _send_case(self, asker: Asker, variant: Variant, case: Case, result: CaseResult) -> None:
@@ -215,9 +215,8 @@ class Runner:
             self._context.ledger.add_finding(warning)
         if self._baseline and checked and number == 0 and not result.unpaired:
             result.baseline, result.paired = scorer.pair(self._baseline.cases[result.id].answers, checked)
-            same = {
-                g.result.name for g in self._graders if self._baseline.graders.get(g.result.name) == g.result.digest
-            }
+            digests = self._baseline.graders
+            same = {grader.name for grader in self.report.graders if digests.get(grader.name) == grader.digest}
             for old in result.baseline:
                 old.grades = {name: grade for name, grade in old.grades.items() if name in same}
 

@@ -95,10 +95,8 @@ class Scorer:
     ) -> tuple[list[CaseAttempt], list[bool]]:
         """The baseline's attempts, and which fresh answers pass. Both get only checks that both can have."""
         whole = [old.answer for old in saved if not old.breach]
-        checks = [
-            c for c in self._case.checks if all(_holds(one, c.rule.selectors, _needs_of_calls(c)) for one in whole)
-        ]
-        metrics = [metric for metric in self._metrics if all(_holds(one, [metric.selector]) for one in whole)]
+        checks = [check for check in self._case.checks if _hold(whole, check.rule.selectors, _needs_of_calls(check))]
+        metrics = [one for one in self._metrics if _hold(whole, [one.selector], _parts_of_calls([one.selector]))]
         sent = {part: value for part, value in self.document_of(fresh[0][0]).items() if part in REQUEST_PARTS}
         # A contract may be younger than the baseline, and the same answer would have broken it then as well.
         breaking = [now.answer for answered, now in fresh if now.breach and not answered.failure]
@@ -204,10 +202,11 @@ def _needs_of_calls(check: CaseCheck) -> frozenset[str]:
     return REQUEST_PARTS | ANSWER_PARTS if takes_whole_calls else _parts_of_calls(check.rule.selectors)
 
 
-def _holds(saved: Document, paths: Sequence[Selector], of_calls: frozenset[str] | None = None) -> bool:
-    """Whether a saved answer has the parts that the paths read. Only some calls have events, or JSON in their text."""
-    needed = (_parts_of_calls(paths) if of_calls is None else of_calls) - {*_ALWAYS_KEPT, "events", "output"}
-    return _bulky(paths) <= saved.keys() and all(needed <= call.keys() for call in saved.get("calls", ()))
+def _hold(saved: Sequence[Document], paths: Sequence[Selector], of_calls: frozenset[str]) -> bool:
+    """Whether saved answers have the parts that the paths read. Only some calls have events, or JSON in their text."""
+    bulky, needed = _bulky(paths), of_calls - {*_ALWAYS_KEPT, "events", "output"}
+    calls = (call for answer in saved for call in answer.get("calls", ()))
+    return all(bulky <= answer.keys() for answer in saved) and all(needed <= call.keys() for call in calls)
 
 
 def _output_in(text: str) -> Json:

@@ -21,8 +21,9 @@ from tapecheck.errors import ConfigError
 from tapecheck.evals.case_checks import WrittenCheck
 from tapecheck.evals.cases import OWN_FIELDS, Case, read_cases
 from tapecheck.evals.metrics import Metric
-from tapecheck.evals.template import as_text, field_name, field_of, refuse_filters, variables_in, with_files
+from tapecheck.evals.template import field_name, field_of, refuse_filters, variables_in, with_files
 from tapecheck.model.settings import Section
+from tapecheck.model.values import as_text
 from tapecheck.redact.headers import is_credential_header
 from tapecheck.wire.exact_json import Json, dumps
 

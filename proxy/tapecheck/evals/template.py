@@ -7,8 +7,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from tapecheck.config.file import text_of
-from tapecheck.model.values import strings_in, with_strings
-from tapecheck.wire.exact_json import Json, to_text
+from tapecheck.model.values import as_text, strings_in, with_strings
+from tapecheck.wire.exact_json import Json
 
 PLACEHOLDER = re.compile(r"\{\{\s*(?P<name>\w[\w .-]*?)\s*(?P<typed>\|\s*typed\s*)?\}\}")
 _FILE = re.compile(r"""\{\{\s*file\(\s*(["'])(?P<path>.*?)\1\s*\)\s*\}\}""")
@@ -21,10 +21,6 @@ _DEEPEST_FILE = 8
 def field_name(written: str) -> str:
     """`Verified By` and `verified-by` are both `verified_by`."""
     return "_".join(written.replace("-", " ").lower().split())
-
-
-def as_text(value: Json) -> str:
-    return value if isinstance(value, str) else to_text(value)
 
 
 def field_of(fields: Mapping[str, Json], name: str) -> Json:

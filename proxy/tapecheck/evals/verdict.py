@@ -1,4 +1,4 @@
-"""From the results of cases to figures, findings and a verdict. One run and merged shards go the same way."""
+"""From the results of cases to findings and a verdict. One run and merged shards go the same way."""
 
 from __future__ import annotations
 
@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from statistics import fmean
 
-from tapecheck.evals.figures import flips_of, measure, models_in, rate_of, tally
+from tapecheck.evals.figures import (
+    sign_test,
+    work_out_figures,
+)
 from tapecheck.evals.results import EvalReport, GraderResult
-from tapecheck.evals.stats import sign_test
-from tapecheck.evals.variants import findings_on_variants, measure_variants
 from tapecheck.evals.wording import figure, p_value, percent
 from tapecheck.model.finding import COULD_NOT_CHECK, Finding, reaches
 from tapecheck.model.values import ROUNDING
@@ -22,28 +23,13 @@ _ACCEPT = "Read the answers that changed. If the change is wanted, run again wit
 
 def judge(report: EvalReport, *, is_new_baseline: bool = False) -> None:
     """Fills in the figures, adds the findings and sets the verdict."""
-    cases = report.cases
-    report.models = models_in(cases)
-    report.pass_rate = rate_of(case.score for case in cases)
-    rates = {
-        name: rate_of(case.score for case in cases if case.category == name) for name in report.coverage.categories
-    }
-    report.categories = {name: rate for name, rate in rates.items() if rate}
-    report.flips = flips_of(
-        (case.id, [old.outcome == "passed" for old in case.baseline], case.paired) for case in cases
-    )
-    for metric in report.metrics:
-        measure(metric, cases)
-    for grader in report.graders:
-        tally(grader, cases)
-    measure_variants(report)
-
+    work_out_figures(report)
     findings = [_unreliable(grader) for grader in report.graders if grader.is_unreliable]
     if report.shard is None:
         changes = list(_changes(report))
         if is_new_baseline and report.is_complete:
             changes = [replace(finding, severity="info", advice=None) for finding in changes]
-        findings += [*_minimums(report), *changes, *_gaps(report, is_new_baseline), *findings_on_variants(report)]
+        findings += [*_minimums(report), *changes, *_gaps(report, is_new_baseline), *_variants(report)]
     report.findings = [*report.findings, *findings]
     everything = [*report.findings, *(finding for entry in report.interactions for finding in entry.findings)]
     is_whole = report.is_complete and not any(finding.rule == COULD_NOT_CHECK for finding in report.findings)
@@ -111,9 +97,8 @@ def _gaps(report: EvalReport, is_new_baseline: bool) -> Iterator[Finding]:
         for remedy, count in remedies.items():
             if remedy:
                 message = f"the metric {metric.name} passes over {counted(count, 'answer')} that {remedy} would count"
-                yield Finding(
-                    "metric-near-miss", "warning", "$", message, advice=f"If they should count, write {remedy}."
-                )
+                advice = f"If they should count, write {remedy}."
+                yield Finding("metric-near-miss", "warning", "$", message, advice=advice)
     if report.suite.app and checked and not any(attempt.calls or attempt.breach for attempt in checked):
         message = "the app made no call through the proxy, so nothing was recorded, replayed or counted"
         advice = "If it asks a model, have it take the base URL from its SDK's variable, or set capture = true."
@@ -143,3 +128,20 @@ def _powerless(report: EvalReport, is_new_baseline: bool) -> Iterator[Finding]:
             "min_pass_rate, so no wrong answer can fail this suite by its pass rate"
         )
         yield Finding("baseline-too-small", "warning", "$", message, advice="Set min_pass_rate, or add cases.")
+
+
+def _variants(report: EvalReport) -> Iterator[Finding]:
+    least, seen = report.suite.min_pass_rate, dict[tuple[str, ...], str]()
+    for number, variant in enumerate(report.variants):
+        if number and least and variant.pass_rate and variant.pass_rate.rate < least:
+            message = (
+                f'the variant "{variant.name}" passes {percent(variant.pass_rate.rate)}, and min_pass_rate is '
+                f"{percent(least)}; only the first variant decides the verdict"
+            )
+            yield Finding("variant-low", "warning", "$", message)
+        attempts = [attempt for case in report.cases for attempt in case.of_variant(variant.name).checked]
+        asked = tuple(attempt.asked for attempt in attempts if attempt.calls)
+        if asked and (twin := seen.setdefault(asked, variant.name)) != variant.name:
+            message = f'the variants "{twin}" and "{variant.name}" sent the same requests'
+            advice = "If they are meant to differ, check that the app reads what their env sets."
+            yield Finding("variants-alike", "warning", "$", message, advice=advice)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 
-from tapecheck.evals.template import as_text
+from tapecheck.model.values import as_text
 from tapecheck.report.text import some
 from tapecheck.wire.exact_json import Json
 

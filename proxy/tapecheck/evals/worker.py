@@ -71,9 +71,8 @@ class _App:
         finally:
             deadline = time.monotonic() + _TIME_FOR_LEFTOVERS
             for thread in set(threading.enumerate()) - earlier:
-                is_of_a_pool = (
-                    getattr(getattr(thread, "_target", None), "__module__", "") == "concurrent.futures.thread"
-                )
+                target = getattr(thread, "_target", None)
+                is_of_a_pool = getattr(target, "__module__", "") == "concurrent.futures.thread"
                 if thread.is_alive() and not (is_of_a_pool or thread.daemon):
                     thread.join(max(0, deadline - time.monotonic()))
 

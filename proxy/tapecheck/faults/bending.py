@@ -9,7 +9,7 @@ from tapecheck.dialects.base import Answer
 from tapecheck.dialects.bender import REFUSAL, Bender, DoesNotFit, Spread
 from tapecheck.dialects.view import View
 from tapecheck.faults.spec import TOOL_FAULTS
-from tapecheck.wire.exact_json import to_text
+from tapecheck.model.values import as_text
 
 UNKNOWN_TOOL = "no_such_tool"
 ADDED_CALLS = 2
@@ -101,8 +101,7 @@ def _cut(bender: Bender, arguments: Spread, as_object: Callable[[str], dict[str,
 def _spelled(spread: Spread) -> str:
     if spread.pieces or not spread.wholes:
         return "".join(slot.owner[slot.key] for slot in spread.pieces)
-    value = spread.wholes[-1].owner.get(spread.wholes[-1].key, {})
-    return value if isinstance(value, str) else to_text(value)
+    return as_text(spread.wholes[-1].owner.get(spread.wholes[-1].key, {}))
 
 
 def _first_half(text: str) -> str:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from multidict import CIMultiDict
 
-from tapecheck.wire.exact_json import to_text
+from tapecheck.model.values import as_text
 
 T = TypeVar("T")
 _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -80,7 +80,7 @@ def bytes_of(value: Any) -> bytes:
     if value is None or isinstance(value, bytes):
         return value or b""
     try:
-        return (value if isinstance(value, str) else to_text(value)).encode(errors="backslashreplace")
+        return as_text(value).encode(errors="backslashreplace")
     except TypeError:
         raise ValueError("a body was stored as a Python object, such as an open file") from None
 

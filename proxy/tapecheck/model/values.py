@@ -126,12 +126,16 @@ def is_near(one: float, other: float, tolerance: float) -> bool:
 
 
 def is_redacted(value: Json) -> bool:
-    return REDACTED in (value if isinstance(value, str) else to_text(value))
+    return REDACTED in as_text(value)
 
 
 def is_wholly_redacted(value: Json) -> bool:
     """Whether a text, or one of the messages that `$.input` joins, is gone: more than a secret inside it."""
     return isinstance(value, str) and _REDACTED_LINE.search(value) is not None
+
+
+def as_text(value: Json) -> str:
+    return value if isinstance(value, str) else to_text(value)
 
 
 def quoted(value: Json) -> str:

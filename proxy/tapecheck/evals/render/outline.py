@@ -58,10 +58,8 @@ def facts(report: EvalReport) -> list[tuple[str, str]]:
         rate = report.pass_rate
         lines.append(("Pass rate", f"{percent(rate.rate)} (95% interval {_interval(rate)}){least}"))
     if baseline := report.baseline:
-        about = [
-            f"of {baseline.time[:10]}",
-            *([f"prompt {baseline.prompt_version}"] if baseline.prompt_version else []),
-        ]
+        about = [f"of {baseline.time[:10]}"]
+        about += [f"prompt {baseline.prompt_version}"] if baseline.prompt_version else []
         about += [f"answered by {some(baseline.models, 3)}"] if baseline.models not in ([], report.models) else []
         lines.append(("Baseline", ", ".join(about)))
         lines += [("Since then", _change(report.flips))] if report.flips else []

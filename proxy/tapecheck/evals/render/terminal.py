@@ -46,10 +46,10 @@ def preview(report: EvalReport, plan: list[str], *, color: bool = False) -> str:
 
 def _causes(report: EvalReport, color: bool) -> list[list[str]]:
     causes = outline.causes(report)
-    more = (
-        [[f"And {len(causes) - _MOST_CAUSES:,} more findings, which a report shows."]] if causes[_MOST_CAUSES:] else []
-    )
-    return [*(finding_lines(cause.finding, color) for cause in causes[:_MOST_CAUSES]), *more]
+    blocks = [finding_lines(cause.finding, color) for cause in causes[:_MOST_CAUSES]]
+    if rest := len(causes) - len(blocks):
+        blocks.append([f"And {rest:,} more findings, which a report shows."])
+    return blocks
 
 
 def _listing(title: str, lines: list[str], count: int, most: int, color: bool) -> list[str]:
