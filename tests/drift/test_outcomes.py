@@ -105,12 +105,30 @@ def test_a_new_field_is_another_shape():
     assert not same_shape(View(plain({"a": 1})), View(plain({"a": 1, "b": None})))
 
 
-@pytest.mark.parametrize("body", [Body(), Body("text", " \n"), Body("sse", [Event(before=": waiting\n\n", after="")])])
+@pytest.mark.parametrize(
+    "body",
+    [
+        Body(),
+        Body("text", " \n"),
+        Body("sse", [Event(before=": waiting\n\n", after="")]),
+        Body("sse", [Event(text="[DONE]")]),
+        Body("json", {}),
+        Body("json", None),
+    ],
+)
 def test_a_blank_success_is_an_outage_and_no_change(body):
     recorded = SAMPLES["chat"].interaction()
     live = replace(recorded, response=replace(recorded.response, body=body))
     assert "its answer is blank" in outage_in(View(recorded), View(live)).message
     assert outage_in(View(live), View(live)) is None
+
+
+def test_an_empty_list_of_choices_is_blank_and_still_compared():
+    recorded = SAMPLES["chat"].interaction()
+    body = Body("json", recorded.response.body.content | {"choices": []})
+    live = View(replace(recorded, response=replace(recorded.response, body=body)))
+    assert live.is_blank
+    assert outage_in(View(recorded), live) is None
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,9 @@ NO_ANSWERS = {  # all under the status 200
         [chat_chunks("YES")[0], f"data: {json.dumps(_FAILED)}\n\n".encode()], headers=[*SSE, _AT_ONCE]
     ),
     "a stream with no end": Reply(chat_chunks("YES")[:1], headers=[*SSE, _AT_ONCE]),
+    "only spaces": Reply(b" \n"),
+    "no bytes": Reply(b""),
+    "only the end": Reply([b"data: [DONE]\n\n"], headers=SSE),
     "an empty object": Reply({}),
     "no choices": Reply(chat(choices=[])),
 }

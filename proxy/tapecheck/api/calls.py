@@ -42,11 +42,11 @@ def view_of(request: object, response: object, path: str | None, status: int) ->
 
 def is_no_answer(view: View) -> bool:
     """Whether the response is empty, a gateway's page or the like. It may still have a good status."""
-    response, answer = view.interaction.response, view.answer
+    response = view.interaction.response
     if response.status >= 300:
         return True
     if view.dialect.answers_in_words:
-        return not (answer.text or answer.tool_calls or answer.finish)
+        return view.answer.is_empty
     if response.body.form == "binary":
         return False  # speech or an image
     if isinstance(view.response, str):

@@ -44,6 +44,10 @@ class Answer:
     final_text: str | None = None  # without the commentary that came before it, where there was any
     awaits_app: bool = False  # the model called a tool that is built into the API, and the app is to run or allow it
 
+    @property
+    def is_empty(self) -> bool:
+        return not (self.text or self.tool_calls or self.finish)
+
 
 class Piece(NamedTuple):
     """An id or index by which a client knows where a piece of a stream belongs."""

@@ -13,7 +13,7 @@ from tapecheck.dialects import PLAIN_HTTP, dialect_of, dialect_of_bodiless, erro
 from tapecheck.dialects.base import Answer, Demands, Remark, Turn
 from tapecheck.dialects.catalogue import Catalogue
 from tapecheck.dialects.failure import ErrorStyle, bare_json_in, is_error_frame, reason_in
-from tapecheck.dialects.loose import at, json_in
+from tapecheck.dialects.loose import at, json_in, object_at
 from tapecheck.dialects.plain import leaves_something
 from tapecheck.model.interaction import Interaction, header
 from tapecheck.model.lazy import lazy
@@ -147,6 +147,36 @@ class View:
         if media == "application/json":
             return self.dialect.streams_an_array(self.interaction.request.path)
         return media == "application/vnd.amazon.eventstream"
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether a model's 200 holds nothing: no more than spaces, `{}`, `[DONE]` or an empty list of choices.
+
+        A gateway sends its status early, and then has no other way to say that the model never answered.
+        """
+        sent, response = self.interaction.request, self.interaction.response
+        if response.status != 200 or sent.method == "DELETE" or not self.dialect.asks_a_model:
+            return False
+        body = response.body
+        if body.is_stream:
+            return all(event.text == "[DONE]" for event in body.events)
+        if body.form != "json":
+            return body.form == "empty" or (body.form == "text" and body.content.isspace())
+        members = object_at(body.content)
+        is_a_job = "status" in members  # whose output comes later
+        return not body.content or (self.is_hollow and not is_a_job and [] in members.values())
+
+    @property
+    def is_hollow(self) -> bool:
+        """Whether no answer is found in it: a blank, half a JSON value, a sign-in page, or a form that is not known.
+
+        Some calls are always answered so. It is a failure only beside a recording that is not hollow.
+        """
+        response = self.interaction.response
+        if response.status == 200 and response.body.form in ("empty", "text"):
+            return json_in(response.body.content or "") is None
+        is_a_question = self.dialect.answers_in_words and self.interaction.request.method == "POST"
+        return is_a_question and self.answer.is_empty and not self.failure
 
     @lazy
     def changes_nothing(self) -> bool:

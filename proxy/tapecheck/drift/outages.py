@@ -28,7 +28,7 @@ _BY_WORDS = {
 
 def outage_in(recorded: View | None, live: View) -> Finding | None:
     """None also for an error that was recorded on purpose and came again."""
-    if recorded and _is_blank(live) and (recorded.answer.text or recorded.answer.tool_calls):
+    if recorded and live.is_blank and (recorded.answer.text or recorded.answer.tool_calls) and not _has_members(live):
         return finding("could-not-check", "warning", "$.response", f"{_OUTAGE}: its answer is blank", None, "nothing")
     if live.dialect.has_envelope and live.is_cut and not (recorded and recorded.is_cut):
         return finding("could-not-check", "warning", "$.response", "the answer holds no result", None, "nothing")
@@ -40,14 +40,9 @@ def outage_in(recorded: View | None, live: View) -> Finding | None:
     return finding("could-not-check", "warning", path, f"{cause}: {live.error}", was, live.error)
 
 
-def _is_blank(view: View) -> bool:
-    """A gateway sends its 200 early, and then has no way left to say that the model never answered."""
-    response = view.interaction.response
-    body = response.body
-    is_empty = (
-        body.content.isspace() if body.form == "text" else body.form == "empty" or (body.is_stream and not body.events)
-    )
-    return response.status == 200 and is_empty
+def _has_members(view: View) -> bool:
+    """Those around an empty list of choices can be compared, and the list may be empty because the API has changed."""
+    return view.interaction.response.body.form == "json" and bool(view.response)
 
 
 def _cause(view: View) -> str | None:

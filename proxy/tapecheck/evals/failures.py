@@ -6,7 +6,6 @@ import re
 
 from tapecheck.client.caller import is_outage
 from tapecheck.core.forwarder import Forwarded
-from tapecheck.dialects.loose import object_at
 from tapecheck.dialects.view import View
 from tapecheck.errors import ConfigError, TapecheckError
 
@@ -35,7 +34,7 @@ class Failures:
         if not problem:
             self._proven.add(kind)
             return None
-        if view and not (is_outage(result) or view.is_cut or _is_blank(view)):
+        if view and not (is_outage(result) or view.is_cut or view.is_blank):
             if _ABOUT_A_PARAMETER.search(problem) or not (is_proven or _ABOUT_THE_INPUT.search(problem)):
                 whose = f"the request of the grader {kind[1]}" if kind[1] else "the request"
                 self.rejection = self.rejection or ConfigError(f"{view.interaction.origin} rejected {whose}: {problem}")
@@ -49,20 +48,11 @@ def failure_in(view: View) -> str:
     response = view.interaction.response
     if view.failure or response.status >= 300:
         return view.failure or f"HTTP {response.status}, a redirect"
+    if view.is_blank:
+        return "the answer is blank"
     if view.dialect.asks_a_model and response.body.form != "json" and not response.body.is_stream:
         return "the answer is neither JSON nor a stream; is the upstream's URL that of the API?"
-    return "the answer is blank" if _is_blank(view) else ""
-
-
-def _is_blank(view: View) -> bool:
-    """`{}`, or an empty list of choices: what a gateway sends when the model fails after the status has gone out."""
-    if not view.dialect.answers_in_words or view.request is None or view.interaction.response.status != 200:
-        return False
-    members = object_at(view.response)
-    is_a_job = "status" in members  # whose output comes later
-    if view.answer.text or view.answer.tool_calls or view.has_ended or is_a_job:
-        return False
-    return not view.response or [] in members.values()
+    return ""
 
 
 def emptiness_of(view: View) -> str:

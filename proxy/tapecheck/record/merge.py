@@ -13,7 +13,6 @@ from tapecheck.conversation.equivalents import with_other_made_up_ids
 from tapecheck.conversation.sameness import says_the_same
 from tapecheck.conversation.steps import Step, children_of, conversations, linked_to, parents_of
 from tapecheck.conversation.translation import Translation
-from tapecheck.dialects.loose import json_in
 from tapecheck.dialects.view import View
 from tapecheck.matching.match import Key, Matcher, call_numbers
 
@@ -173,22 +172,12 @@ def _worth_keeping(talk: list[NewCall], family: list[Step], policy: Policy) -> l
 
 def _hollow(talk: list[NewCall], good: list[Step]) -> set[NewCall]:
     """Successes in name only, where each recording has a real answer."""
-    hollow = {call for call in talk if is_hollow(call)}
+    hollow = {call for call in talk if call.view.is_hollow}
     if not hollow:
         return hollow
-    expected = {step.place for step in good if is_hollow(step) or step.interaction.response.status != 200}
+    expected = {step.place for step in good if step.view.is_hollow or step.interaction.response.status != 200}
     places = {step.place for step in good} - expected
     return {call for call in hollow if call.place in places}
-
-
-def is_hollow(step: Step) -> bool:
-    """A blank, half a JSON value, a network's sign-in page. From a model, all else that has no answer in it."""
-    view, response = step.view, step.interaction.response
-    if response.status == 200 and response.body.form in ("empty", "text"):
-        return json_in(response.body.content or "") is None
-    if not view.dialect.answers_in_words or step.interaction.request.method != "POST" or view.failure:
-        return False
-    return not (view.answer.text or view.answer.tool_calls or view.answer.finish)
 
 
 def _is_new(call: NewCall, family: list[Step], talk: list[NewCall]) -> bool:

@@ -27,7 +27,7 @@ from tapecheck.model.interaction import Interaction
 from tapecheck.model.report import Unused
 from tapecheck.record.drafts import Drafts
 from tapecheck.record.logins import ReplayedLogins
-from tapecheck.record.merge import NewCall, Policy, is_hollow
+from tapecheck.record.merge import NewCall, Policy
 
 if TYPE_CHECKING:
     from tapecheck.record.sharing import Sharing
@@ -301,7 +301,7 @@ class Recorder:
         for new, fate in self._drafts.by_name[name].fates.items():
             if fate != "kept after an error" or new.is_broken:
                 continue
-            if cause := new.view.failure or (is_hollow(new) and "what came is blank, or is not this API's answer"):
+            if cause := new.view.failure or (new.view.is_hollow and "what came is blank, or is not this API's answer"):
                 request, reason = new.interaction.request, f"the good recording was kept: {cause}"
                 finding = could_not_check(reason, _TO_STORE_THE_ERROR)
                 ledger.add(ledger.outcome(name, request.method, request.path, [finding], "inconclusive"))
