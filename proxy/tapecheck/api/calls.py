@@ -26,9 +26,7 @@ _WHOLE = (dict, list, tuple, BaseModel, Mapping)  # other iterables are streams,
 def view_of(request: object, response: object, path: str | None, status: int) -> View:
     sent, answer = _body(request, _as_sent), _body(response, _as_received)
     if answer.form == "json" and _is_events(answer.content):
-        # OpenAI's `chat.completions.stream` wraps each chunk, and adds events of its own.
-        chunks = [item["chunk"] for item in answer.content if item.get("type") == "chunk" and "chunk" in item]
-        answer = Body("sse", [Event(item) for item in chunks or answer.content])
+        answer = Body("sse", [Event(item) for item in sdk_calls.unwrapped_events(answer.content)])
     asked = sent.value
     if path is None:
         first = next((event.data for event in answer.events), None) if answer.is_stream else answer.value

@@ -11,12 +11,12 @@ from aiohttp import hdrs
 from multidict import CIMultiDict, MultiMapping
 from yarl import URL
 
-from tapecheck.config.upstreams import AWS_REGION, Route, aws_region, is_loopback
-from tapecheck.dialects.presets import PRESETS
+from tapecheck.config.upstreams import Route, is_loopback
+from tapecheck.dialects.presets import AWS_REGIONS, PRESETS
 
 SCHEME = "AWS4-HMAC-SHA256"
-_IN_A_SIGNATURE = re.compile(rf"Credential=[^/,]*/[0-9]{{8}}/({AWS_REGION.pattern})/")
-_IN_A_HOST = re.compile(rf"\.({AWS_REGION.pattern})\.(?:(?:vpce\.)?amazonaws\.com(?:\.cn)?|api\.aws)$")
+_IN_A_SIGNATURE = re.compile(rf"Credential=[^/,]*/[0-9]{{8}}/({AWS_REGIONS.form})/")
+_IN_A_HOST = re.compile(rf"\.({AWS_REGIONS.form})\.(?:(?:vpce\.)?amazonaws\.com(?:\.cn)?|api\.aws)$")
 _PORT = re.compile(r":[0-9]+$")
 _OF_A_SIGNATURE = ("authorization", "x-amz-date", "x-amz-security-token")
 
@@ -84,7 +84,7 @@ class Signer:
                     "tapecheck finds no AWS credentials, and cannot use those in the app's code; set "
                     "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, where tapecheck runs"
                 )
-            region = aws_region(self._environment) or self._session.get_config_variable("region")
+            region = AWS_REGIONS.named_in(self._environment) or self._session.get_config_variable("region")
             return found.get_frozen_credentials(), region
         except (BotoCoreError, ClientError, OSError, RuntimeError, ValueError) as error:
             cause = " ".join(str(error).split())

@@ -10,13 +10,12 @@ from typing import Literal
 
 from yarl import URL
 
-from tapecheck.dialects.presets import PRESETS, Preset, UrlVariable, is_of_an_azure_client
+from tapecheck.dialects.presets import PRESETS, Preset, Strays, UrlVariable
 from tapecheck.errors import ConfigError
 from tapecheck.model.exchange import Site
 from tapecheck.model.lazy import lazy
 
 _ENDS_IN_A_VERSION = re.compile(r"/v[0-9]\w*/?$")
-AWS_REGION = re.compile(r"[a-z]{2}(?:-gov)?-[a-z]+-[0-9]{1,2}")  # strict, since it becomes part of a host name
 
 
 @dataclass(frozen=True, repr=False)
@@ -129,14 +128,14 @@ class Routes:
         for route in list(self.by_name.values()):
             if route.name not in given and (url := self._in_place_of(route.url)):
                 self.by_name[route.name] = Route(route.name, url, "option")
-        self._has_own_openai_url = "openai" not in given and bool(environment.get("OPENAI_BASE_URL", "").strip())
+        self._set_variables = {name for name, value in environment.items() if value.strip()}
 
     def route_of(self, target: str, headers: Mapping[str, str] | None = None) -> Route | None:
         route = self.by_name.get(first_segment(target)) or self.by_name.get("")
         if route is None:
             return None
-        if route.name == "openai" and is_of_an_azure_client(target, headers or {}):
-            return self._for_an_azure_client(route)
+        if strays := _as_a_stray(route.name, target, headers or {}):
+            return self._for_strays(route, strays)
         regions = PRESETS[route.name].regions if route.name in PRESETS else None
         named = re.search(regions.in_path, target) if regions and regions.in_path else None
         return route.in_region(named[1]) if named else route
@@ -157,15 +156,15 @@ class Routes:
         """Whether the proxy would reach that place without capture too."""
         return self.captured(site).origin in {route.origin for route in self.by_name.values()}
 
-    def _for_an_azure_client(self, openai: Route) -> Route | None:
-        """Its key is Azure's, and goes to OpenAI's upstream only where the user has put Azure there."""
-        is_users = self._has_own_openai_url and openai.source == "variable"
-        if is_users or re.fullmatch(PRESETS["azure"].hosts or "", openai.url.host or ""):
-            return openai
-        if azure := self.by_name.get("azure"):
-            url = azure.url.with_path(azure.url.raw_path.rstrip("/") + "/openai", encoded=True)
-            return replace(azure, url=url, arrives_at=openai.prefix)
-        return openai if openai.source == "option" else None
+    def _for_strays(self, route: Route, strays: Strays) -> Route | None:
+        """Their key is the other provider's, and goes to this upstream only where the user has put that one there."""
+        is_users = route.source == "variable" and PRESETS[route.name].url_variables[0].name in self._set_variables
+        if is_users or re.fullmatch(PRESETS[strays.preset].hosts or "", route.url.host or ""):
+            return route
+        if meant := self.by_name.get(strays.preset):
+            url = meant.url.with_path(meant.url.raw_path.rstrip("/") + strays.path, encoded=True)
+            return replace(meant, url=url, arrives_at=route.prefix)
+        return route if route.source == "option" else None
 
     def _in_place_of(self, url: URL) -> URL | None:
         given = self._by_host.get(url.raw_host or "")
@@ -178,7 +177,13 @@ def first_segment(target: str) -> str:
 
 def provider_of(target: str, headers: Mapping[str, str]) -> str:
     """The name of the upstream that a call is meant for."""
-    return "azure" if is_of_an_azure_client(target, headers) else first_segment(target)
+    name = first_segment(target)
+    return strays.preset if (strays := _as_a_stray(name, target, headers)) else name
+
+
+def _as_a_stray(name: str, target: str, headers: Mapping[str, str]) -> Strays | None:
+    strays = PRESETS[name].strays if name in PRESETS else None
+    return strays if strays and strays.recognise(target, headers) else None
 
 
 def is_own(url: URL, own_port: int | None) -> bool:
@@ -187,11 +192,6 @@ def is_own(url: URL, own_port: int | None) -> bool:
 
 def is_this_machine(host: str) -> bool:
     return is_loopback(host) or host == "0.0.0.0"
-
-
-def aws_region(environment: Mapping[str, str]) -> str | None:
-    regions = (environment.get(name, "").strip() for name in ("AWS_REGION", "AWS_DEFAULT_REGION"))
-    return next(filter(AWS_REGION.fullmatch, regions), None)
 
 
 def path_for_the_app(variable: UrlVariable, environment: Mapping[str, str]) -> str:
@@ -223,7 +223,8 @@ def _preset_route(preset: Preset, environment: Mapping[str, str], own_port: int 
         return Route(preset.name, next(iter(urls.values())), "variable", lacks=lacking[0] if lacking else "")
     if preset.url is None:
         return None
-    return Route(preset.name, URL(preset.url_in(aws_region(environment) if preset.is_signed else None)), "default")
+    region = preset.regions.named_in(environment) if preset.regions else None
+    return Route(preset.name, URL(preset.url_in(region)), "default")
 
 
 def _url_in(variable: UrlVariable, environment: Mapping[str, str]) -> URL:

@@ -146,6 +146,7 @@ class Words:
     version_headers: str = ""  # choose the API's version or features, and go with every call that is sent again
     request_headers: str = ""  # what else the provider needs to give the same answer again
     response_headers: str = ""  # what its SDKs and the drift rules read
+    model_headers: str = ""  # name the model that answered, where the body does not
     link_headers: str = ""  # those with a URL that the app calls next
     account_headers: str = ""  # tell whose account made the call, and are never stored
     header_prefix: str = ""  # how its own start; where a cassette keeps one, a new value replaces the recording

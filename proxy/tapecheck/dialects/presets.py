@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
@@ -26,6 +27,21 @@ class Regions:
     usual: str
     in_path: str | None = None  # a pattern for the region that a call names
     urls: Mapping[str, str] = field(default_factory=dict)  # of those that the preset's URL does not fit
+    variables: tuple[str, ...] = ()  # where its SDKs look for the region
+    form: str = ""  # a pattern for their values; strict, since a region becomes part of a host name
+
+    def named_in(self, environment: Mapping[str, str]) -> str | None:
+        regions = (environment.get(name, "").strip() for name in self.variables)
+        return next((region for region in regions if re.fullmatch(self.form, region)), None)
+
+
+@dataclass(frozen=True, slots=True)
+class Strays:
+    """Calls of another provider's client, which takes this preset's variable for its own."""
+
+    preset: str  # the provider that they are meant for
+    path: str  # what their client would have put after that provider's URL
+    recognise: Callable[[str, Mapping[str, str]], bool]  # by the target and the headers
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +65,7 @@ class Preset:
     # AWS's names for it, the usual one first. `key_variables` then count together, and have other sources too.
     signed_as: tuple[str, ...] = ()
     sdk_names: str | None = None  # a pattern for its SDKs' packages, where they are not called `name`
+    strays: Strays | None = None
 
     @property
     def is_signed(self) -> bool:
@@ -80,9 +97,20 @@ def _ollama_url(value: str) -> str:
     return f"{parts.scheme}://{login}{at}{address}{parts.path}"
 
 
-DEFAULT_AWS_REGION = "us-east-1"
+def _is_of_an_azure_client(target: str, headers: Mapping[str, str]) -> bool:
+    """Node's `AzureOpenAI` prefers OPENAI_BASE_URL to its own variable, so its calls arrive below `/openai`."""
+    path, _, query = target.partition("?")
+    if not (path.startswith("/openai/") and "&api-version=" in f"&{query}"):
+        return False
+    has_entra_token = headers.get("authorization", "").startswith("Bearer eyJ")
+    return "api-key" in headers or has_entra_token or path.startswith("/openai/deployments/")
+
+
+USUAL_PRESET = "openai"  # where the user names none
 _AWS_KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
-_AWS_REGIONS = Regions(DEFAULT_AWS_REGION)
+AWS_REGIONS = Regions(
+    "us-east-1", variables=("AWS_REGION", "AWS_DEFAULT_REGION"), form=r"[a-z]{2}(?:-gov)?-[a-z]+-[0-9]{1,2}"
+)
 
 # The variables that end in `_API_BASE` are LiteLLM's.
 PRESETS = {
@@ -96,6 +124,7 @@ PRESETS = {
                 UrlVariable("OPENAI_API_BASE", is_only_changed=True),  # LangChain's Azure client fails if it appears
             ),
             ("OPENAI_API_KEY",),
+            strays=Strays("azure", "/openai", _is_of_an_azure_client),
         ),
         Preset(
             "azure",
@@ -158,7 +187,7 @@ PRESETS = {
             fallback_variable=UrlVariable("AWS_ENDPOINT_URL"),  # for all of AWS, as with a local emulator
             other_variables=("AWS_REGION",),
             hosts=r"bedrock-runtime(-fips)?\.[\w-]+\.amazonaws\.com",
-            regions=_AWS_REGIONS,
+            regions=AWS_REGIONS,
             bearer_variables=("AWS_BEARER_TOKEN_BEDROCK",),
             signed_as=("bedrock",),
         ),
@@ -263,7 +292,7 @@ PRESETS = {
             "x-api-key",
             other_variables=("AWS_REGION", "ANTHROPIC_AWS_WORKSPACE_ID"),
             hosts=r"aws-external-anthropic\.[\w-]+\.api\.aws",
-            regions=_AWS_REGIONS,
+            regions=AWS_REGIONS,
             signed_as=("aws-external-anthropic",),
         ),
         Preset(
@@ -272,7 +301,7 @@ PRESETS = {
             (UrlVariable("ANTHROPIC_BEDROCK_MANTLE_BASE_URL"),),
             _AWS_KEYS,
             other_variables=("AWS_REGION",),
-            regions=_AWS_REGIONS,
+            regions=AWS_REGIONS,
             bearer_variables=("AWS_BEARER_TOKEN_BEDROCK",),
             signed_as=("bedrock-mantle",),
         ),
@@ -282,7 +311,7 @@ PRESETS = {
             (UrlVariable("AWS_BEDROCK_BASE_URL"),),
             _AWS_KEYS,
             other_variables=("AWS_REGION",),
-            regions=_AWS_REGIONS,
+            regions=AWS_REGIONS,
             bearer_variables=("AWS_BEARER_TOKEN_BEDROCK",),
             signed_as=("bedrock-mantle", "bedrock"),
         ),
@@ -302,23 +331,3 @@ OPTIONAL_KEY_VARIABLES = (
     "MISTRAL_AZURE_API_KEY",
     "OPENAI_ADMIN_KEY",
 )
-# With one of these, LangChain sends its calls elsewhere, whatever the base URL says.
-BYPASSING_VARIABLES = ("LANGSMITH_GATEWAY", "OPENAI_PROXY", "ANTHROPIC_PROXY")
-_OF_AZURE = ("AZURE_OPENAI_ENDPOINT", "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN")
-NODE_AZURE_NOTE = (
-    'If the command failed with "baseURL and endpoint are mutually exclusive": Node\'s AzureOpenAI takes no `endpoint` '
-    "beside OPENAI_BASE_URL, which tapecheck sets. Leave `endpoint` out, and it reads AZURE_OPENAI_ENDPOINT."
-)
-
-
-def has_azure_variables(environment: Mapping[str, str]) -> bool:
-    return any(map(environment.get, _OF_AZURE))
-
-
-def is_of_an_azure_client(target: str, headers: Mapping[str, str]) -> bool:
-    """Node's `AzureOpenAI` prefers OPENAI_BASE_URL to its own variable, so its calls arrive below `/openai`."""
-    path, _, query = target.partition("?")
-    if not (path.startswith("/openai/") and "&api-version=" in f"&{query}"):
-        return False
-    has_entra_token = headers.get("authorization", "").startswith("Bearer eyJ")
-    return "api-key" in headers or has_entra_token or path.startswith("/openai/deployments/")

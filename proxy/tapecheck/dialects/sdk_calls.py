@@ -64,6 +64,11 @@ def _path_pattern(request: Object, answer: Object) -> str:
     return "/"
 
 
+def unwrapped_events(items: list[Object]) -> list[Json]:
+    """OpenAI's `chat.completions.stream` wraps each chunk, and adds events of its own."""
+    return [item["chunk"] for item in items if item.get("type") == "chunk" and "chunk" in item] or items
+
+
 def body_for(request: Json) -> Json:
     """What an SDK sends for these arguments. Only Google's takes some that are not the request's body."""
     if not isinstance(request, dict) or "contents" not in request:

@@ -6,12 +6,14 @@ import re
 from collections.abc import Iterator
 from datetime import date
 
+from tapecheck.dialects import WORDS
 from tapecheck.dialects.view import View
 from tapecheck.drift.rules import finding
 from tapecheck.model.finding import Finding
 from tapecheck.model.interaction import header
 
 _FLOATING = re.compile(r"(^|[-_:@/.])latest($|[-_:@/.])|(^|/)auto$", re.IGNORECASE)
+_MODEL_HEADERS = WORDS.model_headers.split()
 _NOTICES = ("deprecation", "sunset", "warning", "x-api-warning")
 
 
@@ -35,7 +37,8 @@ def age_finding(recorded: date, today: date, max_age: int) -> Finding | None:
 
 
 def _model(view: View) -> str | None:
-    return view.answer.model or header(view.interaction.response.headers, "openai-model") or None
+    headers = view.interaction.response.headers
+    return view.answer.model or next(filter(None, (header(headers, name) for name in _MODEL_HEADERS)), None)
 
 
 def _notice(view: View) -> str:

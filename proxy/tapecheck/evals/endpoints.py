@@ -11,7 +11,7 @@ from tapecheck.client.signing import SCHEME
 from tapecheck.config.settings import Settings
 from tapecheck.config.upstreams import Route, Routes, parse_upstream
 from tapecheck.dialects import dialect_of
-from tapecheck.dialects.presets import PRESETS
+from tapecheck.dialects.presets import PRESETS, USUAL_PRESET
 from tapecheck.errors import ConfigError
 from tapecheck.redact import REDACTED
 from tapecheck.wire.exact_json import Json
@@ -78,7 +78,7 @@ class Endpoints:
         named = [text for name, text in given.items() if name]
         url, name = given.get(""), upstream
         if "://" in upstream:
-            url, name = url or upstream, "openai"
+            url, name = url or upstream, USUAL_PRESET
         self._for_the_app = named
         if url:
             # An upstream at the root would otherwise switch the presets off, and the app's calls to them would pass by.

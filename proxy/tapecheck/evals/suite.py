@@ -17,6 +17,7 @@ from tapecheck.config.file import key_path, read_toml, validated
 from tapecheck.config.upstreams import parse_upstream
 from tapecheck.contract.checks import ONE_OR_MORE, refuse
 from tapecheck.contract.selection import CallPath, Selector
+from tapecheck.dialects.presets import USUAL_PRESET
 from tapecheck.errors import ConfigError
 from tapecheck.evals.case_checks import WrittenCheck
 from tapecheck.evals.cases import OWN_FIELDS, Case, read_cases
@@ -145,7 +146,7 @@ class SuiteSettings(Section):
     name: str | None = Field(None, pattern=r"^\w[\w./-]*$")
     prompt_version: Annotated[str, BeforeValidator(str)] | None = None
     cases: Path
-    upstream: UpstreamText = "openai"
+    upstream: UpstreamText = USUAL_PRESET
     path: Target = "/chat/completions"
     headers: SuiteHeaders = Field(default={})
     request: Template = Field(default={})

@@ -20,7 +20,7 @@ _OF_REQUESTS.append("x-tapecheck-case")  # by which an eval marks whose call it 
 # What SDKs, browsers and the drift rules read.
 _OF_RESPONSES = f"""content-type content-disposition content-range link allow www-authenticate retry-after
     retry-after-ms x-should-retry access-control-* deprecation sunset warning x-api-warning sec-websocket-protocol
-    {WORDS.link_headers} {WORDS.response_headers}""".split()
+    {WORDS.link_headers} {WORDS.model_headers} {WORDS.response_headers}""".split()
 _NEVER_RESENT = ("cookie", "proxy-authorization")
 _OF_A_REPLAY = "x-tapecheck-replayed"  # from an upstream that is a tapecheck; each replay names its own cassette
 _BARE_TYPE = re.compile(r"\*|\*/\*|(application/json|text/event-stream)(; ?charset=(utf|UTF)-8)?")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import parse_qs
@@ -11,6 +10,7 @@ from tapecheck.core.call import Call
 from tapecheck.core.context import Context
 from tapecheck.core.ledger import Outcome
 from tapecheck.dialects.presets import KEY_HEADERS
+from tapecheck.dialects.quirks import says_it_is_a_retry
 from tapecheck.faults import reactions
 from tapecheck.faults.spec import FAULT_HEADER, Fault, parse_fault
 from tapecheck.matching.match import Key
@@ -29,13 +29,10 @@ class RetrySigns(NamedTuple):
 
 def _retry_signs_of(call: Call) -> RetrySigns:
     headers = call.live.headers
-    counts = [value.strip() != "0" for name, value in headers.items() if name.lower().endswith("-retry-count")]
-    if attempt := re.search(r"attempt=(\d+)", headers.get("amz-sdk-request", "")):
-        counts.append(attempt[1] != "1")
     # What follows the comma of an AWS signature changes with the time.
     keys = [headers.get(name, "").partition(",")[0] for name in KEY_HEADERS]
     keys += parse_qs(call.live.target.partition("?")[2]).get("key", [])
-    return RetrySigns(any(counts) if counts else None, call.peer.connection, hash(tuple(keys)))
+    return RetrySigns(says_it_is_a_retry(headers), call.peer.connection, hash(tuple(keys)))
 
 
 @dataclass(slots=True)

@@ -8,14 +8,13 @@ import re
 from pathlib import Path
 
 from tapecheck.core.context import Context
-from tapecheck.dialects.presets import has_azure_variables
+from tapecheck.dialects.quirks import choice_of_client
 from tapecheck.errors import CassetteError
 from tapecheck.model.lazy import lazy
 
 _MOST_CASSETTES = 200  # reading more would slow the start
 _MOST_BYTES = 32 << 10  # of each
 _PATH = re.compile(rb'"path":\s*"/([^/"]+)/')
-_API_VERSION = re.compile(rb'"query":\s*"(?:[^"]*&)?api-version=([\w.-]+)')
 
 
 class CassetteSample:
@@ -28,11 +27,11 @@ class CassetteSample:
         """The pattern is for the first segment of a path."""
         return any(re.fullmatch(pattern, segment) for segment in self._first_segments)
 
-    @lazy
-    def api_version(self) -> str | None:
-        """Of Azure's API."""
-        versions = {version for start in self._starts for version in _API_VERSION.findall(start)}
-        return versions.pop().decode() if len(versions) == 1 else None
+    def only_value_of(self, field: str) -> str | None:
+        """Of a field in the calls' queries, unless they disagree."""
+        pattern = re.compile(rb'"query":\s*"(?:[^"]*&)?%b=([\w.-]+)' % re.escape(field).encode())
+        values = {value for start in self._starts for value in pattern.findall(start)}
+        return values.pop().decode() if len(values) == 1 else None
 
     @lazy
     def _first_segments(self) -> set[str]:
@@ -50,23 +49,9 @@ class CassetteSample:
 
 
 def variables_to_tell_apart(context: Context, sample: CassetteSample, is_live: bool) -> dict[str, str]:
-    """OpenAI's module-level client refuses to choose when it finds variables of both OpenAI and Azure."""
-    environment = context.environment
-    given = {"openai": bool(environment.get("OPENAI_API_KEY")), "azure": has_azure_variables(environment)}
-    recorded = {name: sample.has_calls_below(name) for name in given}
-    kind = "openai"
-    for signs in (recorded, given) if is_live else (given, recorded):  # the later one counts for more
-        if signs["openai"] != signs["azure"]:
-            kind = "azure" if signs["azure"] else "openai"
-    variables = {"OPENAI_API_TYPE": kind}
-    if not is_live and any(recorded.values()) and sample.api_version:
-        variables["OPENAI_API_VERSION"] = sample.api_version
-    dotenv = dotenv_text(Path())
-    return {name: value for name, value in variables.items() if not (environment.get(name) or name in dotenv)}
-
-
-def may_use_azure(context: Context) -> bool:
-    return has_azure_variables(context.environment) or CassetteSample(context).api_version is not None
+    """Those that the user has not set."""
+    variables, dotenv = choice_of_client(context.environment, sample, is_live), dotenv_text(Path())
+    return {name: value for name, value in variables.items() if not (context.environment.get(name) or name in dotenv)}
 
 
 def dotenv_text(folder: Path) -> str:

@@ -16,12 +16,12 @@ from pathlib import Path
 from tapecheck.config.settings import Settings
 from tapecheck.core.context import Context
 from tapecheck.core.ledger import Outcome
-from tapecheck.dialects.presets import NODE_AZURE_NOTE
+from tapecheck.dialects.quirks import notes_on_a_failed_start
 from tapecheck.errors import TapecheckError
 from tapecheck.model.report import Report
 from tapecheck.report.text import counted
 from tapecheck.run.child import Child, find_program
-from tapecheck.run.client_hints import may_use_azure
+from tapecheck.run.client_hints import CassetteSample
 from tapecheck.run.environment import base_urls
 from tapecheck.run.js_tests import JS_VARIABLES, JsTests
 from tapecheck.run.left_over import REPORT, prune_notes
@@ -100,8 +100,8 @@ async def _around(run: Run, command: Sequence[str]) -> Report:
             # calls unread.
             run.dispatcher.journal.listing()
         report = await run.finish(succeeded=code == 0 and not interruptions)
-    if code and not report.interactions and may_use_azure(run.context):
-        report.notes.append(NODE_AZURE_NOTE)
+    if code and not report.interactions:
+        report.notes += notes_on_a_failed_start(run.context.environment, CassetteSample(run.context))
     shown = [run.context.redactor.text(word) for word in command]
     return report.model_copy(update={"command": shown, "command_exit_code": code, "partial": bool(interruptions)})
 

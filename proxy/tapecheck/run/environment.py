@@ -2,23 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 
 from yarl import URL
 
 from tapecheck.config import OWN_URL
-from tapecheck.config.upstreams import Routes, aws_region, path_for_the_app
+from tapecheck.config.upstreams import Routes, path_for_the_app
 from tapecheck.core.context import DUMMY_KEY, Context
-from tapecheck.dialects.presets import (
-    BYPASSING_VARIABLES,
-    DEFAULT_AWS_REGION,
-    KEY_VARIABLES,
-    OPTIONAL_KEY_VARIABLES,
-    PRESETS,
-    Preset,
-    has_azure_variables,
-)
+from tapecheck.dialects import quirks
+from tapecheck.dialects.presets import KEY_VARIABLES, OPTIONAL_KEY_VARIABLES, PRESETS, Preset
 from tapecheck.run.client_hints import CassetteSample, variables_to_tell_apart
 
 
@@ -42,7 +34,7 @@ def app_environment(context: Context, url: str, is_live: bool) -> dict[str, str]
             del urls[preset.url_variables[0].name]
         if preset.hides_fallback and preset.fallback_variable and preset.url_variables[0].name in urls:
             environment.pop(preset.fallback_variable.name, None)
-    if not is_live or (has_azure_variables(urls) and not has_azure_variables(environment)):
+    if not is_live or quirks.adds_a_rival(urls, environment):
         environment |= variables_to_tell_apart(context, sample, is_live)
     environment |= urls | {OWN_URL: url}
     skipped = [host.strip() for name in ("no_proxy", "NO_PROXY") for host in environment.get(name, "").split(",")]
@@ -53,13 +45,9 @@ def app_environment(context: Context, url: str, is_live: bool) -> dict[str, str]
         for name in filter(None, [*KEY_VARIABLES, *optional, settings.key_env]):
             if not (settings.keep_keys and environment.get(name)):
                 environment[name] = DUMMY_KEY
-        if not settings.keep_keys:
-            environment.pop("AWS_BEARER_TOKEN_BEDROCK", None)  # boto3 refuses to send one over http
-        for name in BYPASSING_VARIABLES:
+        for name in quirks.BYPASSING_VARIABLES + (() if settings.keep_keys else quirks.KEYS_THAT_NEED_TLS):
             environment.pop(name, None)
-        # boto3 builds no client without a region, and a CI machine has none. A variable would beat the user's file.
-        if not os.path.exists(os.path.expanduser(environment.get("AWS_CONFIG_FILE", "~/.aws/config"))):
-            environment.setdefault("AWS_DEFAULT_REGION", aws_region(environment) or DEFAULT_AWS_REGION)
+        environment = quirks.defaults_for_replay(environment) | environment
     return environment
 
 

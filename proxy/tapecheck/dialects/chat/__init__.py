@@ -117,7 +117,7 @@ class Chat(Dialect):
         call_ids="tool_call_id",
         models_own="tool_calls arguments",
         version_headers="openai-beta",
-        response_headers="openai-model",
+        model_headers="openai-model",
         link_headers="operation-location azure-asyncoperation",
         account_headers="openai-organization openai-project",
         header_prefix="openai-",
