@@ -84,8 +84,9 @@ def _list(plan: Plan, settings: Settings) -> None:
         else:
             reason = plan.left_out.get(recording) or f"that is unsafe: {why_unsafe(request)}"
             click.echo(plain(f"leave out  {request.method} {request.path}  {recording.cassette}: a call {reason}"))
-    tokens = f"{sum(a.input_tokens for a in answers):,} tokens in and {sum(a.output_tokens for a in answers):,} out"
-    say(f"Dry run: nothing was sent. A resend makes {counted(len(answers), 'call')}; as recorded, {tokens}.")
+    read, written = sum(a.input_tokens for a in answers), sum(a.output_tokens for a in answers)
+    cost = f"; as recorded, {read:,} tokens in and {written:,} out" if read else ""  # zero: no answer has the count
+    say(f"Dry run: nothing was sent. A resend makes {counted(len(answers), 'call')}{cost}.")
     if settings.max_calls is not None and settings.max_calls < len(answers):
         say(f"--max-calls {settings.max_calls} stops it before the end, and it then exits with 3.")
     for variable in sorted({outgoing.missing for outgoing in plan.outgoing.values() if outgoing.missing}):

@@ -100,6 +100,8 @@ class Ledger:
     def spend(self, answer: Answer) -> None:
         self.tokens.input += answer.input_tokens
         self.tokens.output += answer.output_tokens
+        if answer.finish and not (answer.input_tokens and (answer.output_tokens or answer.finish == "refusal")):
+            self.tokens.uncounted += 1
 
     def excuse(self, outcomes: Iterable[Outcome], why: str) -> None:
         """Turns breaking calls into warnings."""

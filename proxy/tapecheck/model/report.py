@@ -13,7 +13,7 @@ from tapecheck.model.finding import UNCHECKED, Finding, Severity, reaches
 Verdict = Literal["ok", "breaking", "inconclusive"]
 CallVerdict = Literal["ok", "breaking", "inconclusive", "unmatched"]
 EXIT_CODES: dict[Verdict, int] = {"ok": 0, "breaking": 1, "inconclusive": 3}
-_ONLY_IF_SET = {"host", "alternatives", "summary", "differences", "closest", "evidence", "grounds"}
+_ONLY_IF_SET = {"host", "alternatives", "summary", "differences", "closest", "evidence", "grounds", "uncounted"}
 
 
 def _without_unset(value: object, handler: SerializerFunctionWrapHandler) -> dict[str, Any]:
@@ -90,10 +90,20 @@ class Unused(_Model):
 class Tokens(_Model):
     input: int = 0
     output: int = 0
+    uncounted: int = 0  # answers that lack one of their counts, or both
 
     @classmethod
     def total(cls, parts: Sequence[Tokens]) -> Tokens:
-        return cls(input=sum(part.input for part in parts), output=sum(part.output for part in parts))
+        return cls(**{name: sum(getattr(part, name) for part in parts) for name in cls.model_fields})
+
+    @property
+    def in_words(self) -> str:
+        """Without a sum of zero, which says only that no answer had that count."""
+        return ", ".join(f"{count:,} {way}" for count, way in ((self.input, "in"), (self.output, "out")) if count)
+
+    @model_serializer(mode="wrap")
+    def _as_written(self, handler: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return _without_unset(self, handler)
 
 
 class Tally(_Model):

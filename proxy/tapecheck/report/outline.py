@@ -122,4 +122,5 @@ def live_links(cassettes: set[str]) -> list[str]:
 
 def tokens_spent(report: Report) -> str:
     tokens = report.tokens
-    return f"Tokens spent: {tokens.input:,} in, {tokens.output:,} out." if tokens.input or tokens.output else ""
+    lacking = f" (a count is missing in {counted(tokens.uncounted, 'answer')})" if tokens.uncounted else ""
+    return f"Tokens spent: {tokens.in_words}{lacking}." if tokens.in_words else ""

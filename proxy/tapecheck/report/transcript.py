@@ -74,13 +74,12 @@ class Transcript:
 
 def _about(view: View) -> str:
     call, answer = view.interaction, view.answer
+    counts = "+".join(f"{count:,}" if count else "?" for count in (answer.input_tokens, answer.output_tokens))
     facts = [
         f"{call.request.method} {call.request.target} -> {call.response.status}",
         call.model or answer.model,
         "streamed" if call.response.body.is_stream else None,
-        f"{answer.input_tokens:,}+{answer.output_tokens:,} tokens"
-        if answer.input_tokens or answer.output_tokens
-        else None,
+        f"{counts} tokens" if answer.input_tokens or answer.output_tokens else None,
         f"ended by {answer.finish}" if answer.finish in ("length", "refusal") else None,
         call.recorded.isoformat(),
     ]

@@ -41,6 +41,20 @@ def test_an_unchanged_api_passes_with_one_request_each_and_the_tokens_spent(prov
     assert (result.exit_code, len(provider.seen), result.report.partial) == (0, 3, False)
     assert "Tokens spent: 15 in, 6 out." in result.stderr
     assert "Resending" not in result.output
+    assert result.report.model_dump()["tokens"] == {"input": 15, "output": 6}
+
+
+@pytest.mark.parametrize(
+    ("answers", "spent"),
+    [
+        ([renamed(), renamed()], "4 out (a count is missing in 2 answers)"),
+        ([renamed(), chat()], "5 in, 4 out (a count is missing in 1 answer)"),
+    ],
+)
+def test_a_count_that_an_answer_lacks_is_not_given_as_zero(provider, answers, spent):
+    record(provider)
+    provider.answers(*answers)
+    assert f"Tokens spent: {spent}." in resend(provider).stderr
 
 
 @pytest.mark.parametrize(

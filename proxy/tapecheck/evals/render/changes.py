@@ -104,7 +104,12 @@ def _totals(report: ChangeReport) -> Table:
     def row(title: str, sides: list[Side]) -> tuple[str, ...]:
         models = some(sorted({side.model for side in sides if side.model}), 3)
         tokens = sum(side.tokens.input for side in sides), sum(side.tokens.output for side in sides)
-        return title, models, *map("{:,}".format, tokens), f"{median(side.total_ms for side in sides):,.0f} ms"
+        return (
+            title,
+            models,
+            *(f"{count:,}" if count else "" for count in tokens),
+            f"{median(side.total_ms for side in sides):,.0f} ms",
+        )
 
     old, new = [c.old for c in report.changes if c.new], [c.new for c in report.changes if c.new]
     titles = ("Answers", "Model", "Tokens in", "Tokens out", "Median latency")

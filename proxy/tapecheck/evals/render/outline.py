@@ -110,7 +110,7 @@ def variants(report: EvalReport) -> Table | None:
             *(figure(variant.metrics.get(metric.name), metric.kind) for metric in report.metrics),
             *(percent(grade.rate) if (grade := variant.graders.get(g.name)) else "" for g in report.graders),
             some(variant.models, 2),
-            f"{variant.tokens.input:,} in, {variant.tokens.output:,} out",
+            variant.tokens.in_words,
             "" if variant.median_ms is None else f"{variant.median_ms:,} ms",
         ]
 
