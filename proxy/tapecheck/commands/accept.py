@@ -8,8 +8,7 @@ from datetime import date
 from typing import NamedTuple
 
 from tapecheck.cassette.cassette import Cassette
-from tapecheck.commands.following import still_follows
-from tapecheck.commands.steering import Seen, Steering
+from tapecheck.commands.steering import Seen, Steering, still_follows
 from tapecheck.conversation.steps import Step
 from tapecheck.conversation.translation import Translation
 from tapecheck.core.context import Context
@@ -140,9 +139,8 @@ class Acceptance:
             if recording not in sighting.answers:
                 is_spare = old.view.error or old.interaction.request.method == "GET"
                 if not (is_spare and (recording.cassette, recording.key) in answered):
-                    return Decision(
-                        thread.cassettes, f"verify saw only a part of the conversation, not {_call(recording)}"
-                    )
+                    reason = f"verify saw only a part of the conversation, not {_call(recording)}"
+                    return Decision(thread.cassettes, reason)
                 changes.append(RecordingChange(recording, None, []))
                 continue
             call, new, problem = sighting.answers[recording]
@@ -151,13 +149,11 @@ class Acceptance:
                 return Decision(thread.cassettes, f"{_call(recording)} could not be checked: {problem}")
             new_calls[recording] = new
             # Judged anew, since the folder may come from anywhere.
-            verdict, findings = self._comparer.judge(
-                View(self._context.redactor.again(call)), recording, recording.cassette
-            )
-            if refusal := (
-                (verdict != "ok" and f"could not be checked: {findings[0].message}")
-                or self._flaw(new, old, translation, is_first=not thread.parents[recording])
-            ):
+            live = View(self._context.redactor.again(call))
+            verdict, findings = self._comparer.judge(live, recording, recording.cassette)
+            if verdict != "ok":
+                return Decision(thread.cassettes, f"{_call(recording)} could not be checked: {findings[0].message}")
+            if refusal := self._flaw(new, old, translation, is_first=not thread.parents[recording]):
                 return Decision(thread.cassettes, f"{_call(recording)} {refusal}")
             translation.learn(new.view, old.view)
             changes.append(RecordingChange(recording, new, [one for one in findings if one.rule != "cassette-old"]))
@@ -203,9 +199,8 @@ class Acceptance:
         old = [recording.prepared.step for recording in self._comparer.library.recordings(name)] if known else []
         if self._says_the_same(old, new_calls):
             return Decision([name])
-        return Decision(
-            [name], f"the cassette {'has changed since' if known else 'is not there, and was at'} that verify"
-        )
+        state = "has changed since" if known else "is not there, and was at"
+        return Decision([name], f"the cassette {state} that verify")
 
     def _says_the_same(self, old: list[Step], new_calls: list[NewCall]) -> bool:
         merged = self._merger.merge(Cassette(""), old, new_calls, Policy(record_errors=True))

@@ -1,8 +1,9 @@
-"""An answer steers an app when it decides which call comes next, as a vector does that picks a passage.
+"""How a new answer bears on the calls after it: they may quote it, or be steered by it.
 
-Nothing of such an answer need stand in the later request. So any answer that says something else is taken to have
-steered the later calls within its reach: its own cassette if that is named, and otherwise all unnamed cassettes. What
-tests share reaches every cassette.
+An answer steers an app when it decides which call comes next, as a vector does that picks a passage. Nothing of such an
+answer need stand in the later request. So any answer that says something else is taken to have steered the later calls
+within its reach: its own cassette if that is named, and otherwise all unnamed cassettes. What tests share reaches every
+cassette.
 """
 
 from __future__ import annotations
@@ -13,14 +14,16 @@ from dataclasses import dataclass
 from itertools import islice
 
 from tapecheck.cassette.names import is_of_an_eval, is_shared_by_tests
-from tapecheck.commands.following import departs
+from tapecheck.conversation.quotes import Quotes, quotable
 from tapecheck.conversation.sameness import is_a_turn, says_something_else
 from tapecheck.conversation.steps import Step, groups_of, linked_to
 from tapecheck.dialects.view import View
 from tapecheck.model.lazy import lazy
-from tapecheck.redact.selection import leaves
+from tapecheck.model.values import strings_in
+from tapecheck.replay.follow_ups import newest_turns
 from tapecheck.verify.pairing import Reference
-from tapecheck.verify.threads import QUOTE_WORDS, Thread
+from tapecheck.verify.threads import QUOTE_WORDS, Thread, quotes
+from tapecheck.wire.exact_json import Json
 
 _UNNAMED, _SHARED = "/unnamed", "/shared"  # reaches; no cassette's name starts with a slash
 _SENTENCE = re.compile(r"[^\W\d][^\n.!?]*")
@@ -89,13 +92,13 @@ class Steering:
 
     def _departs(self, recording: Reference, sent: Step, latest: Mapping[Reference, Step]) -> bool:
         earlier = [(parent.prepared.step, latest[parent]) for parent in self._parents[recording] if parent in latest]
-        return departs((recording.prepared.step, sent), earlier)
+        return _differs((recording.prepared.step, sent), earlier)
 
     def _sent_in(self, cassette: str) -> str:
         """The words of its requests. The model's turns are left out, since it begins many sentences alike."""
         if cassette not in self._sent:
             views = [recording.prepared.step.view for recording in self._cassettes[cassette]]
-            texts = {leaf for view in views for _, leaf in leaves(view.request) if isinstance(leaf, str)}
+            texts = set(strings_in([view.request for view in views]))
             texts -= {view.answer.text for view in views}
             self._sent[cassette] = "\n".join(" ".join(_WORD.findall(text.casefold())) for text in texts)
         return self._sent[cassette]
@@ -123,3 +126,47 @@ def _new_starts(text: str, asked: str) -> list[str]:
         starts = (" ".join(words[:count]) for count in range(QUOTE_WORDS, len(words) + 1))
         found += islice((start for start in starts if start not in asked), 1)
     return found
+
+
+def still_follows(later: tuple[Step, Step], earlier: tuple[Step, Step], *, resent: bool) -> bool:
+    """Whether a later request is still the one that the app would send after a new answer.
+
+    Each pair is a recording and what would take its place.
+    """
+    (old_request, request), (old_answer, answer) = later, earlier
+    if request.mentioned & (old_answer.handed_out - answer.handed_out):
+        return False
+    carries = _carries(old_request, old_answer)
+    if carries and not _carries(request, answer):
+        return False
+    if quotes(old_request, old_answer) and not quotes(request, answer):
+        return False
+    if not resent:
+        return True
+    # No app has read the new answer, so all that the request took from the old one must be in the new one too.
+    taken = set(strings_in(request.view.request)).intersection(strings_in(old_answer.view.response))
+    return (
+        (not carries or old_answer.view.answer.text == answer.view.answer.text)
+        and _calls(old_answer) == _calls(answer)
+        and taken.issubset(strings_in([answer.view.response, answer.view.request]))
+    )
+
+
+def _differs(later: tuple[Step, Step], earlier: Sequence[tuple[Step, Step]]) -> bool:
+    """Whether a live request differs from the recorded one in more than the answers that it builds on explain."""
+    old_request, request = later
+    if old_request.key == request.key or any(_calls(old) != _calls(new) for old, new in earlier):
+        return False
+    if not earlier and not old_request.place.depth:
+        return True
+    answers = Quotes(words for pair in earlier for answer in pair for words in quotable(answer.view).values())
+    was, now = (sorted(answers.replaced(turn.text, lambda _: "") for turn in newest_turns(step)) for step in later)
+    return was != now
+
+
+def _calls(answer: Step) -> list[tuple[str | None, Json]]:
+    return [(call.name, call.arguments) for call in answer.view.answer.tool_calls]
+
+
+def _carries(request: Step, answer: Step) -> bool:
+    return not set(request.history_marks).isdisjoint(answer.answer_marks)

@@ -1,11 +1,14 @@
-"""What changed from one recording to the other: in the request, and in the structure and wording of the answer."""
+"""Which recording of today stands for which of the revision, and what changed from the one to the other."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 
+from tapecheck.conversation.edits import NoOriginal, Originals, turn_of
+from tapecheck.conversation.pages import Pages
 from tapecheck.conversation.sameness import says_the_same
 from tapecheck.conversation.steps import Step
 from tapecheck.dialects.catalogue import Catalogue
@@ -13,17 +16,116 @@ from tapecheck.dialects.view import View
 from tapecheck.drift.catalogues import catalogue_changes
 from tapecheck.drift.diff import compare
 from tapecheck.drift.evidence import Evidence
+from tapecheck.drift.night import Night
 from tapecheck.matching.differences import RequestDifference, differences, in_one_line, request_differences
+from tapecheck.matching.match import Matcher
 from tapecheck.model.finding import REWORDED, Finding, Severity, ValueDifference
 from tapecheck.model.values import strings_in
 from tapecheck.redact import REDACTED
 from tapecheck.wire.exact_json import Json, to_text
 
+_ADDED = Finding("call-added", "info", "$", "the recording is new")
+_REMOVED = Finding("call-removed", "info", "$", "the recording is gone")
+_MOVED = Finding("call-moved", "info", "$", "the recording has moved here from another cassette")
+_RENEWED = Finding("answer-renewed", "info", "$", "an answer that was older than its request has been recorded anew")
 _MOST_DIFFERENCES = 20
 _WITHHELD = "(not shown, since it has been redacted)"
 
 
-class Echoes:
+class Stored(Step):
+    """A recording on either side."""
+
+    cassette = ""
+
+
+class Pairs:
+    """The surest ways of pairing go first. A wrong pair costs the reader little, so the last ones are guesses."""
+
+    def __init__(self, old: Iterable[Stored], new: Iterable[Stored], matcher: Matcher) -> None:
+        self._matcher = matcher
+        self.removed = dict.fromkeys(old)
+        self.added = dict.fromkeys(new)
+        self.old_of: dict[Stored, Stored] = {}
+        self._pair_equal(lambda step: (step.cassette, step.key))
+        self._pair_equal(lambda step: step.key)
+        self._pair_edited(lambda step: step.cassette)
+        self._pair_equal(lambda step: (step.cassette, turn_of(step)))
+        self._pair_edited(lambda step: None)
+        self._pair_equal(lambda step: (step.cassette, step.interaction.request.method, step.place.depth))
+
+    def pair_with_leftovers(self, unchanged: Iterable[Stored]) -> list[Stored]:
+        """Recording an edited prompt makes a cassette with a new name, and leaves the old one. Returns those."""
+        originals, leftovers = Originals(unchanged, self._matcher), []
+        for step in list(self.added):
+            found = originals.find(step, are_its_own=False)
+            if not isinstance(found, NoOriginal) and found[0].key != step.key:
+                self._pair(found[0], step)
+                leftovers.append(found[0])
+        return leftovers
+
+    def _pair_equal(self, trait: Callable[[Stored], Hashable]) -> None:
+        waiting = _grouped(self.removed, trait)
+        for step in list(self.added):
+            if queue := waiting.get(trait(step)):
+                self._pair(queue.popleft(), step)
+
+    def _pair_edited(self, group_of: Callable[[Stored], Hashable]) -> None:
+        groups = _grouped(self.removed, group_of)
+        originals = {group: Originals(steps, self._matcher) for group, steps in groups.items()}
+        for step in list(self.added):
+            if (among := originals.get(group_of(step))) is None:
+                continue
+            found = among.find(step, are_its_own=True)
+            free = [] if isinstance(found, NoOriginal) else [old for old in found if old in self.removed]
+            if free:
+                self._pair(free[0], step)
+
+    def _pair(self, old: Stored, new: Stored) -> None:
+        self.old_of[new] = old
+        self.removed.pop(old, None)
+        del self.added[new]
+
+
+def _grouped(steps: Iterable[Stored], trait: Callable[[Stored], Hashable]) -> dict[Hashable, deque[Stored]]:
+    groups: dict[Hashable, deque[Stored]] = {}
+    for step in steps:
+        groups.setdefault(trait(step), deque()).append(step)
+    return groups
+
+
+def changes_of(pairs: Pairs, recordings: list[Stored], night: Night) -> Iterator[tuple[Stored, list[Finding]]]:
+    """For each recording that is not just as it was, or is gone."""
+    evidence: dict[tuple[str, str | None], Evidence] = defaultdict(Evidence)
+    for step in pairs.old_of.values():
+        evidence[step.interaction.request.path, step.view.asked_model].add(step.view)
+    echoes: dict[str, _Echoes] = defaultdict(_Echoes)
+    old_pages, new_pages = (
+        Pages((step, step.cassette, step.view) for step in steps)
+        for steps in ([*pairs.old_of.values(), *pairs.removed], recordings)
+    )
+    for number, new in enumerate(recordings):
+        old = pairs.old_of.get(new)
+        if old is None:
+            yield new, [_ADDED]
+            continue
+        found = _request_change(old, new, echoes[new.cassette])
+        found += _answer_changes(old.view, new.view, evidence[old.interaction.request.path, old.view.asked_model])
+        if (page := new.view.catalogue) and page.cursor is None:
+            of_all_pages = _paged_list_changes(old_pages.whole(old), new_pages.whole(new))
+            found += [one for one in of_all_pages if one not in found]
+        if old.interaction.response != new.interaction.response:
+            echoes[new.cassette].hear(old.view, new.view)
+            night.add(new.view, old.view, str(number), found)
+        if old.cassette != new.cassette and old.key == new.key:
+            found.append(_MOVED)
+        if old.interaction.kept_answer and not new.interaction.kept_answer:
+            found.append(_RENEWED)
+        if found or old.interaction != new.interaction:
+            yield new, found
+    yield from ((step, [_REMOVED]) for step in pairs.removed)
+
+
+class _Echoes:
     """What the answers of one cassette said. A later request that carries a new answer was not edited for that."""
 
     def __init__(self) -> None:
@@ -39,12 +141,12 @@ class Echoes:
         return isinstance(old, str) and isinstance(new, str) and old.strip() in self._old and new.strip() in self._new
 
 
-def request_change(old: Step, new: Step, echoes: Echoes) -> list[Finding]:
+def _request_change(old: Step, new: Step, echoes: _Echoes) -> list[Finding]:
     edits = (one for one in request_differences(old.key, new.key) if not echoes.explain(one))
     return _change("request-changed", "warning", "the request changed", edits) if old.key != new.key else []
 
 
-def answer_changes(old: View, new: View, evidence: Evidence) -> list[Finding]:
+def _answer_changes(old: View, new: View, evidence: Evidence) -> list[Finding]:
     if old.interaction.response == new.interaction.response:
         return []
     structure = compare(old, new, evidence)
@@ -54,7 +156,7 @@ def answer_changes(old: View, new: View, evidence: Evidence) -> list[Finding]:
     return found + _change(REWORDED, "info", "the answer says something else", _rewordings(old, new))
 
 
-def paged_list_changes(old: Catalogue | None, new: Catalogue | None) -> list[Finding]:
+def _paged_list_changes(old: Catalogue | None, new: Catalogue | None) -> list[Finding]:
     """Each is a list with all its pages."""
     return [_for_a_reviewer(one) for one in catalogue_changes(old, new)] if old and new else []
 

@@ -3,29 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from tapecheck.cassette.cassette import Cassette
-from tapecheck.commands.diff.changes import Echoes, answer_changes, paged_list_changes, request_change
-from tapecheck.commands.diff.pairs import Pairs, Stored
+from tapecheck.commands.diff.changes import Pairs, Stored, changes_of
 from tapecheck.commands.diff.revision import Revision
 from tapecheck.config.settings import Settings
-from tapecheck.conversation.pages import Pages
 from tapecheck.core.context import Context
+from tapecheck.core.ledger import Outcome, could_not_check
 from tapecheck.dialects.view import View
-from tapecheck.drift.evidence import Evidence
 from tapecheck.drift.night import Night, weighed
 from tapecheck.errors import CassetteError
-from tapecheck.model.finding import COULD_NOT_CHECK, Finding
-from tapecheck.model.report import Entry, Report
+from tapecheck.model.finding import Finding
+from tapecheck.model.report import Report
 from tapecheck.report.outline import kept_answers
 from tapecheck.report.text import counted, some
-
-_ADDED = Finding("call-added", "info", "$", "the recording is new")
-_REMOVED = Finding("call-removed", "info", "$", "the recording is gone")
-_MOVED = Finding("call-moved", "info", "$", "the recording has moved here from another cassette")
-_RENEWED = Finding("answer-renewed", "info", "$", "an answer that was older than its request has been recorded anew")
 
 
 def diff_since(revision: str, settings: Settings) -> Report:
@@ -42,7 +35,7 @@ def diff_since(revision: str, settings: Settings) -> Report:
         where = some(sorted({step.cassette for step in left}), 3)
         notes.append(f"Still there are the recordings from before the edit, in {where}. See: tapecheck prune --help")
     night = Night()
-    changed = dict(_changes(pairs, new, night)) | {step: [_REMOVED] for step in pairs.removed}
+    changed = dict(changes_of(pairs, new, night))
     notes += kept_answers(step.cassette for step in new if step.interaction.kept_answer)
     if slight := sum(not found for found in changed.values()):
         notes.append(f"Not listed: {counted(slight, 'recording')} with only other ids, dates, counts or headers.")
@@ -55,9 +48,7 @@ def diff_since(revision: str, settings: Settings) -> Report:
         request, scrubbed = step.interaction.request, tuple(one.scrubbed(clean) for one in found)
         counts[clean(step.cassette), request.method, clean(request.path), step.interaction.host, scrubbed] += 1
     entries = [
-        Entry(cassette=name, method=method, path=path, verdict="ok", count=count, findings=list(found)).on_its_host(
-            {host}
-        )
+        Outcome(name, method, path, "ok", found).entry(count).on_its_host({host})
         for (name, method, path, host, found), count in counts.items()
         if found
     ]
@@ -78,7 +69,7 @@ def _readable(before: Revision, names: list[str], findings: list[Finding]) -> It
         try:
             yield before.read(name)
         except CassetteError as error:
-            findings.append(Finding(COULD_NOT_CHECK, "warning", "$", str(error)))
+            findings.append(could_not_check(str(error)))
 
 
 def _recordings(cassettes: Iterable[Cassette], context: Context) -> list[Stored]:
@@ -90,33 +81,3 @@ def _recordings(cassettes: Iterable[Cassette], context: Context) -> list[Stored]
             step.cassette = cassette.name
             steps.append(step)
     return steps
-
-
-def _changes(pairs: Pairs, recordings: list[Stored], night: Night) -> Iterator[tuple[Stored, list[Finding]]]:
-    """For each of today's recordings that is not just as it was."""
-    evidence: dict[tuple[str, str | None], Evidence] = defaultdict(Evidence)
-    for step in pairs.old_of.values():
-        evidence[step.interaction.request.path, step.view.asked_model].add(step.view)
-    echoes: dict[str, Echoes] = defaultdict(Echoes)
-    old_pages, new_pages = (
-        Pages((step, step.cassette, step.view) for step in steps)
-        for steps in ([*pairs.old_of.values(), *pairs.removed], recordings)
-    )
-    for number, new in enumerate(recordings):
-        old = pairs.old_of.get(new)
-        if old is None:
-            yield new, [_ADDED]
-            continue
-        found = request_change(old, new, echoes[new.cassette])
-        found += answer_changes(old.view, new.view, evidence[old.interaction.request.path, old.view.asked_model])
-        if (page := new.view.catalogue) and page.cursor is None:
-            found += [one for one in paged_list_changes(old_pages.whole(old), new_pages.whole(new)) if one not in found]
-        if old.interaction.response != new.interaction.response:
-            echoes[new.cassette].hear(old.view, new.view)
-            night.add(new.view, old.view, str(number), found)
-        if old.cassette != new.cassette and old.key == new.key:
-            found.append(_MOVED)
-        if old.interaction.kept_answer and not new.interaction.kept_answer:
-            found.append(_RENEWED)
-        if found or old.interaction != new.interaction:
-            yield new, found

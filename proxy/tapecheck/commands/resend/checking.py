@@ -14,7 +14,7 @@ from tapecheck.core.ledger import could_not_check
 from tapecheck.dialects.presets import PRESETS
 from tapecheck.dialects.view import View
 from tapecheck.drift.night import may_be_lowered
-from tapecheck.model.finding import Finding, Grounds, Severity, reaches
+from tapecheck.model.finding import Finding, Grounds, reaches
 from tapecheck.model.interaction import Interaction, Request, Response
 from tapecheck.verify.pairing import Reference
 from tapecheck.verify.verifier import Judgement, Verifier
@@ -32,9 +32,8 @@ class Resender:
         if unsafe := why_unsafe(request):
             return self.unchecked(recording, f"not sent: {unsafe}", "See who changed the cassette, and record again.")
         if outgoing.missing:
-            return self.unchecked(
-                recording, f"there is no key: {outgoing.missing} is not set", "Set it, and run again."
-            )
+            lack = f"there is no key: {outgoing.missing} is not set"
+            return self.unchecked(recording, lack, "Set it, and run again.")
         try:
             first = await self._ask(recording, request, outgoing)
         except NotSent as reason:
@@ -70,9 +69,8 @@ class Resender:
             await self._ask(recording, request, outgoing)
 
     def unchecked(self, recording: Reference, reason: str, advice: str | None = None) -> Judgement:
-        live = self._verifier.comparer.step(
-            View(Interaction(recording.prepared.step.interaction.request, Response(502)))
-        )
+        unanswered = Interaction(recording.prepared.step.interaction.request, Response(502))
+        live = self._verifier.comparer.step(View(unanswered))
         return Judgement(live, recording.cassette, recording, "inconclusive", [could_not_check(reason, advice)])
 
     async def _ask(self, recording: Reference, request: Request, outgoing: Outgoing) -> Judgement:
@@ -115,11 +113,8 @@ class Resender:
         return [one for one in judgement.findings if reaches([one], bar) and one.rule not in _STEADY]
 
     def _lowered(self, judgement: Judgement, why: str) -> list[Finding]:
-        def lower(severity: Severity) -> Severity:
-            return "warning" if severity == "breaking" else "info"
-
         failing = self._failing(judgement)
-        return [one.lowered(lower(one.severity), why) for one in failing]
+        return [one.lowered("warning" if one.severity == "breaking" else "info", why) for one in failing]
 
     def _unconfirmed(self, first: Judgement, reason: str) -> Judgement:
         failing = self._failing(first)

@@ -44,9 +44,8 @@ class Outgoing:
         request = recorded.interaction.request
         status, reason = recorded.interaction.response.status, (recorded.error or "").lower()
         # With a good key, the call would be paid for and would check nothing.
-        wants_refusal = status == 401 or (
-            status == 400 and bool(re.search(r"(in|not )valid", reason)) and "api key" in reason
-        )
+        blames_the_key = "api key" in reason and bool(re.search(r"(in|not )valid", reason))
+        wants_refusal = status == 401 or (status == 400 and blames_the_key)
 
         def key(header: str | None) -> Credential:
             return Credential((), _WRONG_KEY, header or "") if wants_refusal else keys.for_route(route, header)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tapecheck.cassette.names import is_of_an_eval
 from tapecheck.client.keys import Keys
-from tapecheck.commands.resend.mcp_plan import SessionThread, session_threads
+from tapecheck.commands.resend.mcp_session import SessionThread, session_threads
 from tapecheck.commands.resend.outgoing import Outgoing
 from tapecheck.commands.resend.screening import why_left_out
 from tapecheck.config.hosts import Address, host_site, is_public
@@ -58,11 +58,8 @@ def plan_for(verifier: Verifier, captures: bool) -> Plan:
                 reason = PRIVATE
             if not reason and any(parent in plan.left_out for parent in thread.parents[recording]):
                 reason = FOLLOWS_ONE_LEFT_OUT
-            if (
-                not reason
-                and _is_passing(view)
-                and last_good.get((recording.cassette, recording.key), -1) > recording.index
-            ):
+            was_made_good = last_good.get((recording.cassette, recording.key), -1) > recording.index
+            if not reason and was_made_good and _is_passing(view):
                 reason = RETRIED
             if reason:
                 plan.left_out[recording] = reason

@@ -7,8 +7,7 @@ from dataclasses import replace
 
 from tapecheck.client.caller import Caller
 from tapecheck.commands.resend.checking import Resender
-from tapecheck.commands.resend.mcp_plan import SessionThread
-from tapecheck.commands.resend.mcp_session import McpSession
+from tapecheck.commands.resend.mcp_session import McpSession, SessionThread
 from tapecheck.commands.resend.plan import FOLLOWS_ONE_LEFT_OUT, plan_for
 from tapecheck.config.settings import Settings
 from tapecheck.conversation.steps import Step
@@ -60,7 +59,7 @@ class Resend:
                 await workers.each(self._sessions, McpSession.close)
                 for recording in self._waiting:
                     self._verifier.enter(resender.unchecked(recording, f"no answer came: {_STOPPED}"))
-                context.ledger.notes += [f"Sent {counted(self._caller.sent, 'request')}.", *notes_on(self._left_out)]
+                context.ledger.notes += [f"Sent {counted(self._caller.sent, 'request')}.", *_notes_on(self._left_out)]
             finally:
                 report = await self._run.finish(coverage=self._coverage())
         if self._run.error:
@@ -121,7 +120,7 @@ class Resend:
         )
 
 
-def notes_on(left_out: dict[Reference, str]) -> list[str]:
+def _notes_on(left_out: dict[Reference, str]) -> list[str]:
     places: dict[str, list[str]] = {}
     for recording, reason in left_out.items():
         places.setdefault(reason, []).append(f"{' '.join(recording.method_and_path)} in {recording.cassette}")

@@ -55,19 +55,16 @@ def runner_of(command: Sequence[str]) -> str | None:
 def setup_for(runner: str) -> JsSetup:
     if runner == "vitest":
         return _for_vitest()
-    file, text = (
-        Path(f"{_STEM}.cjs"),
-        f"{_INTRO}if (process.env.TAPECHECK_JS) require(process.env.TAPECHECK_JS).{runner}();\n",
-    )
+    file = Path(f"{_STEM}.cjs")
+    text = f"{_INTRO}if (process.env.TAPECHECK_JS) require(process.env.TAPECHECK_JS).{runner}();\n"
     if runner == "jest":
         line = f'add to Jest\'s config: setupFilesAfterEnv: ["<rootDir>/{file}"]'
         return JsSetup(file, text, line, *_jest_config(f'"<rootDir>/{file}"'))
     flag, package = f"--import ./{file}", _read(_PACKAGE)
     if _STEM not in package:
         package = _NODE_TEST.sub(rf"\g<0> {flag}", package)
-    return JsSetup(
-        file, text, f"run the tests with: node {flag} --test", _PACKAGE if _STEM in package else None, package
-    )
+    config = _PACKAGE if _STEM in package else None
+    return JsSetup(file, text, f"run the tests with: node {flag} --test", config, package)
 
 
 def _for_vitest() -> JsSetup:
@@ -89,9 +86,8 @@ def _jest_config(entry: str) -> tuple[Path | None, str]:
     if config is None:
         config, text = Path("jest.config.json"), f'{{\n  "{key}": [{entry}]\n}}\n'
     elif config.suffix == ".json":
-        text = _with_entry(
-            _read(config), key, entry, r'"jest": ?\{' if config == _PACKAGE else r"\A\W?\s*\{", f'"{key}"'
-        )
+        opening = r'"jest": ?\{' if config == _PACKAGE else r"\A\W?\s*\{"
+        text = _with_entry(_read(config), key, entry, opening, f'"{key}"')
     else:
         text = _with_entry(_read(config), key, entry, _JEST_OBJECT, key)
     return config if text and not _names_a_config() else None, text
