@@ -1,1 +1,1 @@
-"""Shapes, drift rules and checks. Nothing here does I/O."""
+"""The user's checks and contracts, and what a request itself demands of its answer."""

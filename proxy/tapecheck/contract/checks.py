@@ -20,17 +20,18 @@ from pydantic import (
     model_validator,
 )
 
-from tapecheck.contract import custom, judges, relations
+from tapecheck.contract import custom, judges
 from tapecheck.contract.judges import Judge, Options
-from tapecheck.contract.rules import Rule
-from tapecheck.contract.selection import CallPath, Selector, into_a_call, is_call_path, names_along
+from tapecheck.contract.selection import REQUEST_PARTS, CallPath, Selector, into_a_call, is_call_path, names_along
+from tapecheck.model.paths import path_of
 from tapecheck.model.settings import PatternText, Section
-from tapecheck.model.values import Failure, strings_in
+from tapecheck.model.values import NOTHING, Failure, is_number, strings_in
 from tapecheck.wire.exact_json import Json
 
 _TEXT = ("ignore_case", "strip")
 _OPTIONS = (*_TEXT, "tolerance", "allow_extra")
 _COMPARING_WITH_VALUES = ("equals", "one_of", "keys", "contains", "excludes", "matches")
+_MOST_FAILURES = 10  # of one check on one call: a path may select thousands of values
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,10 +80,10 @@ class Check(Section):
     contains: Annotated[list[JsonValue] | None, _SOME, ONE_OR_MORE, CheckKind(judges.contains, _TEXT)] = None
     excludes: Annotated[list[JsonValue] | None, _SOME, ONE_OR_MORE, CheckKind(judges.excludes, _TEXT)] = None
     matches: Annotated[PatternText | None, CheckKind(judges.matches, _TEXT)] = None
-    same_as: Annotated[CallPath | None, CheckKind(relations.same_as, (*_TEXT, "tolerance"), relates=True)] = None
-    occurs_in: Annotated[CallPath | None, CheckKind(relations.occurs_in, _TEXT, relates=True)] = None
-    shorter_than: Annotated[_Limit | None, CheckKind(relations.shorter_than, relates=True)] = None
-    argmax_of: Annotated[CallPath | None, CheckKind(relations.argmax_of, _TEXT, relates=True)] = None
+    same_as: Annotated[CallPath | None, CheckKind(judges.same_as, (*_TEXT, "tolerance"), relates=True)] = None
+    occurs_in: Annotated[CallPath | None, CheckKind(judges.occurs_in, _TEXT, relates=True)] = None
+    shorter_than: Annotated[_Limit | None, CheckKind(judges.shorter_than, relates=True)] = None
+    argmax_of: Annotated[CallPath | None, CheckKind(judges.argmax_of, _TEXT, relates=True)] = None
     schema_: Annotated[JsonValue, CheckKind(custom.fits_schema)] = Field(None, alias="schema")
     model: Annotated[str | None, CheckKind(custom.fits_model)] = None
     call: Annotated[str | None, CheckKind(custom.satisfies)] = None
@@ -153,10 +154,9 @@ class Check(Section):
                 refuse((option,), f"it has no effect on {given[0]}")
         folder = Path((info.context or {}).get("folder") or ".")
         argument = getattr(self, field)
+        options = Options(self.ignore_case, self.strip, self.tolerance, self.allow_extra, folder)
         try:
-            judge = kind.judge_for(
-                argument, Options(self.ignore_case, self.strip, self.tolerance, self.allow_extra, folder)
-            )
+            judge = kind.judge_for(argument, options)
         except ValueError as error:
             refuse((given[0],), str(error))
         other = Selector(argument) if kind.relates and isinstance(argument, str) else None
@@ -180,3 +180,37 @@ def refuse(place: tuple[str | int, ...], reason: str) -> NoReturn:
     raise ValidationError.from_exception_data(
         "contract", [{"type": "value_error", "loc": place, "input": None, "ctx": {"error": ValueError(reason)}}]
     )
+
+
+class Rule:
+    """A check in the form that runs."""
+
+    def __init__(
+        self, name: str, at: Selector, judge: Judge, other: Selector | None, *, gathers: bool, optional: bool
+    ) -> None:
+        self.name = name
+        self.at = at
+        self.selectors = (at, other) if other else (at,)
+        self.parts = frozenset(part for selector in self.selectors for part in selector.parts)
+        self.is_about_request = self.parts <= REQUEST_PARTS
+        self.optional = optional
+        self.names = judge.names if isinstance(judge, custom.ShapeJudge) else frozenset()  # of members below `at`
+        self._judge = judge
+        self._gathers = gathers and not at.is_singular
+
+    def failures(self, document: Json) -> list[Failure]:
+        """Every value that the path selects must pass, and there must be one unless the check is optional."""
+        at = self.at.text
+        found = self.at.find(document)
+        if not found:
+            return [] if self.optional else [Failure(self.name, at, at, NOTHING, f"a value for the check {self.name}")]
+        if self._gathers and all(is_number(value) for _, value in found):
+            misses = self._judge([value for _, value in found], document)
+            return [Failure.of(self.name, at, at, miss) for miss in misses or ()]
+        failures: list[Failure] = []
+        for location, value in found:
+            if misses := self._judge(value, document):
+                failures += [Failure.of(self.name, at, path_of(location), miss) for miss in misses]
+                if len(failures) >= _MOST_FAILURES:
+                    break
+        return failures

@@ -14,7 +14,6 @@ from pydantic import Field, StringConstraints, model_validator
 from tapecheck.contract import reliance
 from tapecheck.contract.checks import ONE_OR_MORE, Check, refuse
 from tapecheck.contract.selection import EVAL_PARTS, REQUEST_PARTS, CallPath, Selector, names_along
-from tapecheck.contract.trimming import trimmed
 from tapecheck.dialects.base import Finish
 from tapecheck.dialects.view import View
 from tapecheck.errors import ConfigError
@@ -168,14 +167,14 @@ class Contracts:
         if not relying or not is_answered(live) or not is_answered(recorded):
             return drift
         dependencies = [path for terms in relying for path in terms.dependencies]
-        return reliance.weigh(drift, dependencies, recorded, live, trimmed=any(terms.trims for terms in relying))
+        return reliance.weigh(drift, dependencies, recorded, live, is_trimmed=any(terms.trims for terms in relying))
 
     def trim(self, view: View, cassette: str) -> Interaction:
         if not any(terms.trims and terms.applies(view, cassette) for terms in self._all) or not is_answered(view):
             return view.interaction
         applying = [terms for terms in self._all if terms.applies(view, cassette)]
         read = [path for terms in applying for rule in terms.rules for path in rule.selectors]
-        return trimmed(view, read + [path for terms in applying for path in terms.dependencies])
+        return reliance.trimmed(view, read + [path for terms in applying for path in terms.dependencies])
 
 
 def is_answered(view: View) -> bool:

@@ -80,14 +80,12 @@ def _plain(value: Json) -> Json:
 def _explain(error: Any) -> Iterator[Mismatch]:
     keyword, facts, value, below = error.kind.name, error.kind.as_dict(), error.instance, tuple(error.instance_path)
     if keyword == "required":
-        yield Mismatch(
-            NOTHING, "it, as the schema requires", (*below, facts["property"]), is_redacted(facts["property"])
-        )
+        key = facts["property"]
+        yield Mismatch(NOTHING, "it, as the schema requires", (*below, key), is_redacted(key))
     elif keyword in ("additionalProperties", "unevaluatedProperties") and isinstance(value, dict):
+        expected = "no such key, as the schema allows no others"
         for key in facts["unexpected"]:
-            yield Mismatch(
-                value.get(key), "no such key, as the schema allows no others", (*below, key), is_redacted(key)
-            )
+            yield Mismatch(value.get(key), expected, (*below, key), is_redacted(key))
     elif (meant := _meant_alternative(value, below, facts.get("context", []))) is not None:
         for inner in meant:
             yield from _explain(inner)

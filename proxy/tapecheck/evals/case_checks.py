@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tapecheck.config.file import key_path, validated
-from tapecheck.contract.checks import Check
-from tapecheck.contract.rules import Rule
+from tapecheck.contract.checks import Check, Rule
 from tapecheck.errors import ConfigError
 from tapecheck.evals.rows import CaseRow
 from tapecheck.evals.template import (
