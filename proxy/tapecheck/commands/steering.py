@@ -20,7 +20,7 @@ from tapecheck.conversation.steps import Step, groups_of, linked_to
 from tapecheck.dialects.view import View
 from tapecheck.model.lazy import lazy
 from tapecheck.model.values import strings_in
-from tapecheck.replay.follow_ups import newest_turns
+from tapecheck.replay.bent_turns import newest_turns
 from tapecheck.verify.pairing import Reference
 from tapecheck.verify.threads import QUOTE_WORDS, Thread, quotes
 from tapecheck.wire.exact_json import Json

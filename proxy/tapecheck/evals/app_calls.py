@@ -20,7 +20,7 @@ from tapecheck.evals.paid_answers import CallOrder, key_of
 from tapecheck.matching.match import Key
 from tapecheck.model.finding import Finding
 from tapecheck.model.report import Unused
-from tapecheck.replay.prepared import PreparedReply
+from tapecheck.replay.prepared import prepare, reply_to
 
 
 @dataclass(slots=True)
@@ -95,7 +95,7 @@ class AppCalls:
         case.add(call, key, known)
         self._asker.enter(request, None, call)
         cassette = None if self.is_live else self._asker.cassette
-        return PreparedReply.of(known.interaction.response, cassette, request.method).to(call)
+        return reply_to(call, prepare(known.interaction.response, cassette, request.method))
 
     def answered(self, call: Call, view: View) -> None:
         """An error that the request has earned is an answer, and what the app makes of it is judged."""

@@ -11,7 +11,7 @@ from tapecheck.core import body_links
 from tapecheck.core.call import Call, HangUp, Reply
 from tapecheck.faults.pace import Pace
 from tapecheck.model.interaction import Interaction
-from tapecheck.replay.prepared import PreparedReply
+from tapecheck.replay.prepared import headers_for, prepare, reply_to
 
 _LOOK_EVERY = 0.02  # seconds; a transport does not tell when its app has left
 
@@ -20,10 +20,10 @@ async def deliver(
     call: Call, interaction: Interaction, cassette: str, pace: Pace | None, cut_at: int | None = None
 ) -> Reply:
     """With `cut_at`, the connection breaks after that many chunks or, if 0, halfway through the first."""
-    body, prepared = interaction.response.body, PreparedReply.of(interaction.response, cassette, call.live.method)
+    body, prepared = interaction.response.body, prepare(interaction.response, cassette, call.live.method)
     if pace is None and cut_at is None:
-        return prepared.to(call)
-    chunks, headers = [body_links.completed(chunk, call) for chunk in body.chunks()], prepared.headers_for(call)
+        return reply_to(call, prepared)
+    chunks, headers = [body_links.completed(chunk, call) for chunk in body.chunks()], headers_for(call, prepared)
     size = sum(map(len, chunks))
     if not body.is_stream:
         headers.setdefault("Content-Length", str(size))

@@ -18,11 +18,10 @@ from tapecheck.faults.spec import TOOL_FAULTS
 from tapecheck.matching.library import Indexed, Queue
 from tapecheck.model.finding import Finding
 from tapecheck.model.interaction import Interaction, Request, Response
-from tapecheck.replay.bent_turns import BentTurn, BentTurns
+from tapecheck.replay.bent_turns import BentTurn, BentTurns, newest_turns
 from tapecheck.replay.delivery import deliver, stall
 from tapecheck.replay.faults import Faults, Order
-from tapecheck.replay.follow_ups import newest_turns
-from tapecheck.replay.prepared import Playable, PreparedReply
+from tapecheck.replay.prepared import Playable, headers_for, prepare
 from tapecheck.replay.recordings import Recordings
 
 _UNANSWERED = (*HTTP_FAULTS, "timeout", "disconnect")
@@ -48,7 +47,7 @@ class FaultPlayer:
         if self._errors_generation != library.generation:
             self._errors, self._errors_generation = {}, library.generation
             for recording in library.recordings():
-                if recording.prepared.reply.reply.status >= 400:
+                if recording.prepared.reply.status >= 400:
                     error = View(library.interaction(recording))
                     kind = error.error_style.fault_shown_by(error.interaction.response) or ""
                     self._errors.setdefault((kind, error.error_style, error.interaction.origin), recording)
@@ -130,11 +129,11 @@ class FaultedCall:
         error = self._player.real_error(name, view) or view.error_style.response(name)
         if name != "unauthorized":
             error = replace(error, headers=(*error.headers, ("retry-after", "0")))
-        prepared = PreparedReply.of(error, recording.cassette)
-        headers = prepared.headers_for(call)
+        prepared = prepare(error, recording.cassette)
+        headers = headers_for(call, prepared)
         if origin := local_origin(call.live.headers):
             headers[ALLOW_ORIGIN] = origin
-        return replace(prepared.reply, headers=headers, head=None)
+        return replace(prepared, headers=headers, head=None)
 
     async def _misfit(self, order: Order, reason: str, recording: Indexed[Playable], recorded: View) -> Reply:
         """A fault for all calls may be meant for a later one. One that was aimed at this call has failed."""

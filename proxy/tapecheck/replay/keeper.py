@@ -212,9 +212,8 @@ class AnswerKeeper:
 
     def _add_to(self, target: Cassette, interactions: list[Interaction], source: Cassette) -> None:
         days = [*map(target.last_seen, target.interactions), *map(source.last_seen, interactions)]
-        self._context.store.write(
-            replace(target, interactions=[*target.interactions, *interactions], checked=min(days))
-        )
+        joined = replace(target, interactions=[*target.interactions, *interactions], checked=min(days))
+        self._context.store.write(joined)
 
     def _as_stored(self, interaction: Interaction) -> Step:
         """Under today's rules, and with all that is known to be secret by now."""

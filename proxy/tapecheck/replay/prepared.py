@@ -19,46 +19,44 @@ _SMALL = 1 << 16
 _OF_THE_BYTES = ("content-length", "content-encoding", "transfer-encoding", "connection")
 
 
-@dataclass(frozen=True, slots=True)
-class PreparedReply:
-    reply: Reply  # with a head, unless something in it depends on who asks or the status allows no body
-
-    @classmethod
-    def of(cls, response: Response, cassette: str | None, method: str = "") -> PreparedReply:
-        headers, start = _head(response.status, response.headers)
-        if method == "HEAD" and (length := header(response.headers, "content-length")).isdecimal():
-            with_length = CIMultiDict([*headers.items(), ("Content-Length", length)])
-            return cls(Reply(response.status, with_length, b"", cassette=cassette))
-        body = b"" if response.status == 101 else response.body.encode()
-        if len(body) < _SMALL:
-            body = bytes(memoryview(body))  # orjson's own bytes hold on to a buffer of 8 KiB or more
-        if body_links.has_links(body):
-            start = None
-        origin = b"" if cassette is None else f"{REPLAYED}: {in_a_header(cassette)}\r\n".encode()
-        head = start and b"%s%sContent-Length: %d\r\n\r\n" % (start, origin, len(body))
-        return cls(Reply(response.status, headers, body, head=head, cassette=cassette))
-
-    def to(self, call: Call) -> Reply:
-        if self.reply.head:
-            return self.reply
-        return body_links.pointed_at_proxy(replace(self.reply, headers=self.headers_for(call)), call)
-
-    def headers_for(self, call: Call) -> CIMultiDict[str]:
-        headers = links.pointed_at_proxy(self.reply.headers, self.reply.status, call)
-        # A dev server has another port in CI than it had at the desk.
-        if headers.get(ALLOW_ORIGIN, "*") != "*" and (origin := local_origin(call.live.headers)):
-            headers[ALLOW_ORIGIN] = origin
-        return headers
-
-
 @dataclass(slots=True)
 class Playable:
-    reply: PreparedReply
+    reply: Reply  # as `prepare` makes it
     outcome: Outcome
     interaction: Interaction | None  # kept only where contracts have to see it
     is_kept: bool  # the answer is older than its request
     is_socket: bool
     leads_live: bool  # the answer has a link that takes the app past the proxy
+
+
+def prepare(response: Response, cassette: str | None, method: str = "") -> Reply:
+    """With a head, unless something in it depends on who asks or the status allows no body."""
+    headers, start = _head(response.status, response.headers)
+    if method == "HEAD" and (length := header(response.headers, "content-length")).isdecimal():
+        with_length = CIMultiDict([*headers.items(), ("Content-Length", length)])
+        return Reply(response.status, with_length, b"", cassette=cassette)
+    body = b"" if response.status == 101 else response.body.encode()
+    if len(body) < _SMALL:
+        body = bytes(memoryview(body))  # orjson's own bytes hold on to a buffer of 8 KiB or more
+    if body_links.has_links(body):
+        start = None
+    origin = b"" if cassette is None else f"{REPLAYED}: {in_a_header(cassette)}\r\n".encode()
+    head = start and b"%s%sContent-Length: %d\r\n\r\n" % (start, origin, len(body))
+    return Reply(response.status, headers, body, head=head, cassette=cassette)
+
+
+def reply_to(call: Call, prepared: Reply) -> Reply:
+    if prepared.head:
+        return prepared
+    return body_links.pointed_at_proxy(replace(prepared, headers=headers_for(call, prepared)), call)
+
+
+def headers_for(call: Call, prepared: Reply) -> CIMultiDict[str]:
+    headers = links.pointed_at_proxy(prepared.headers, prepared.status, call)
+    # A dev server has another port in CI than it had at the desk.
+    if headers.get(ALLOW_ORIGIN, "*") != "*" and (origin := local_origin(call.live.headers)):
+        headers[ALLOW_ORIGIN] = origin
+    return headers
 
 
 @lru_cache(maxsize=256)

@@ -20,7 +20,7 @@ from tapecheck.matching.playback import Playback
 from tapecheck.model.exchange import LiveRequest
 from tapecheck.model.finding import Finding
 from tapecheck.model.interaction import Interaction, Request
-from tapecheck.replay.prepared import Playable, PreparedReply
+from tapecheck.replay.prepared import Playable, prepare, reply_to
 
 if TYPE_CHECKING:
     from tapecheck.conversation.equivalents import Equivalents
@@ -91,7 +91,7 @@ class Recordings:
             view = View(replace(playable.interaction, request=context.redactor.request(call.live)))
             outcome = context.ledger.outcome(*outcome[:3], context.check(view, outcome.cassette))
         context.ledger.add(outcome, call=call)
-        return playable.reply.to(call)
+        return reply_to(call, playable.reply)
 
     def miss(
         self,
@@ -107,7 +107,6 @@ class Recordings:
         from tapecheck.replay import misses  # most runs have none
 
         context, request = self.context, self._stored_request(call.live)
-        finding: Finding
         if queue:
             name = queue[0].cassette
             finding = misses.used_up(context, request, name, len(queue))
@@ -141,14 +140,14 @@ class Recordings:
         context, request = self.context, interaction.request
         findings = [] if context.contracts else context.check(View(interaction), cassette.name)
         outcome = context.ledger.outcome(cassette.name, request.method, request.path, findings)
-        reply = PreparedReply.of(interaction.response, cassette.name, request.method)
+        reply = prepare(interaction.response, cassette.name, request.method)
         return Playable(
             reply,
             outcome,
             interaction if context.contracts else None,
             interaction.kept_answer,
             interaction.is_socket,
-            isinstance(reply.reply.body, bytes) and leads_to_the_upstream(interaction, reply.reply.body),
+            isinstance(reply.body, bytes) and leads_to_the_upstream(interaction, reply.body),
         )
 
     def _stored_request(self, live: LiveRequest) -> Request:

@@ -20,7 +20,7 @@ from tapecheck.model.interaction import header
 from tapecheck.replay import misses
 from tapecheck.replay.delivery import stall
 from tapecheck.replay.faults import Faults, Order
-from tapecheck.replay.prepared import Playable, PreparedReply
+from tapecheck.replay.prepared import Playable, prepare, reply_to
 from tapecheck.replay.socket_script import Script
 from tapecheck.replay.socket_talk import Talk
 
@@ -95,7 +95,7 @@ class SocketPlayer:
         if _is_refusal(first):
             self._played.add(first)
             self._enter(call, first, findings)
-            return first.prepared.reply.to(call)
+            return reply_to(call, first.prepared.reply)
         if context.settings.pace is not None and _NO_PACE not in context.ledger.notes:
             context.ledger.notes.append(_NO_PACE)
         scripts = {self._script(one): one for one in candidates if not _is_refusal(one)}
@@ -126,7 +126,7 @@ class SocketPlayer:
         if order.fault.name == "timeout":
             await stall(call)
         view = View(self._library.interaction(recording))
-        return PreparedReply.of(view.error_style.response(order.fault.name), recording.cassette).to(call)
+        return reply_to(call, prepare(view.error_style.response(order.fault.name), recording.cassette))
 
     def _enter(
         self,
@@ -166,4 +166,4 @@ class SocketPlayer:
 
 
 def _is_refusal(recording: Indexed[Playable]) -> bool:
-    return recording.prepared.reply.reply.status != 101
+    return recording.prepared.reply.status != 101

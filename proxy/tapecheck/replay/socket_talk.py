@@ -87,9 +87,8 @@ class Talk:
             if other := self._one_that_goes_on():
                 self._turn_to([other, *(script for script in self._scripts if script is not other)], *self._progress)
             elif self._next == len(self.script.cues):
-                self.miss = self._missed(
-                    "the app is waiting for the rest of an answer that the recorded app hung up on"
-                )
+                what = "the app is waiting for the rest of an answer that the recorded app hung up on"
+                self.miss = self._missed(what)
             else:
                 self.miss = self._never_came(f"for {self._silent_for:.0f} s (limits.max_socket_wait)")
 
