@@ -18,8 +18,7 @@ from tapecheck.config.redaction import redactor_for
 from tapecheck.config.settings import Settings
 from tapecheck.config.upstreams import Routes
 from tapecheck.errors import BodyError, CassetteError, LimitError
-from tapecheck.importers import har
-from tapecheck.importers.foreign import ForeignCall, ForeignMessage
+from tapecheck.importers.foreign import ForeignCall, ForeignMessage, har_call
 from tapecheck.importers.places import RoutedUrl, place_of
 from tapecheck.importers.sources import NoRecordingError, Source
 from tapecheck.model.exchange import Exchange, LiveRequest
@@ -39,7 +38,7 @@ class Conversion:
 
 
 class Importer:
-    def __init__(self, settings: Settings, environment: Mapping[str, str], *, overwrite: bool = False) -> None:
+    def __init__(self, settings: Settings, environment: Mapping[str, str], *, overwrite: bool) -> None:
         self.store = Store(settings.cassettes)
         self.redactor = redactor_for(settings, environment)
         self._routes = list(Routes(settings.upstream, environment).by_name.values())
@@ -79,7 +78,7 @@ class Importer:
                 continue
             conversion.undated += call.time is None
             conversion.upstreams += filter(None, [place.upstream])
-        if read is har.call and not conversion.undated:  # a HAR promises no order, and equal requests replay in order
+        if read is har_call and not conversion.undated:  # a HAR promises no order, and equal requests replay in order
             converted.sort(key=lambda pair: pair[0] or 0)
         # Once more, since a later call may have shown that a value in an earlier one is a credential.
         return [self.redactor.again(interaction) for _, interaction in converted]

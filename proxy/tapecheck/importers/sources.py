@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from tapecheck.config.file import text_of
+from tapecheck.dialects.loose import at
 from tapecheck.errors import LimitError
-from tapecheck.importers import har, safe_yaml, vcr
-from tapecheck.importers.foreign import ForeignCall
+from tapecheck.importers import safe_yaml
+from tapecheck.importers.foreign import ForeignCall, har_call, vcr_call
 from tapecheck.wire.exact_json import DEEPEST, loads
 
 LARGEST_FILE = 256 << 20
@@ -31,12 +32,17 @@ class Source:
     def entries(self) -> tuple[list[Any], Callable[[Any], ForeignCall]]:
         """The file's entries, and what reads one of them. Raises ValueError with the reason."""
         document = _document(self.path)
-        for kind in (har, vcr) if isinstance(document, dict) else ():
-            if (entries := kind.entries(document)) is not None:
+        kinds = (
+            (at(document, "log", "entries"), har_call),
+            (at(document, "http_interactions"), vcr_call),
+            (at(document, "interactions"), vcr_call),
+        )
+        for entries, read in kinds:
+            if isinstance(entries, list):
                 with contextlib.suppress(LookupError, TypeError):
                     if "recorded" in entries[0] and "path" in entries[0]["request"]:
                         raise NoRecordingError("it is a tapecheck cassette already")
-                return entries, kind.call
+                return entries, read
         raise NoRecordingError("it is no vcrpy, Ruby VCR or HAR recording: it has no list of interactions or entries")
 
 
