@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -263,3 +266,11 @@ def test_under_the_command_the_plugin_uses_that_proxy(suite):
     assert len(suite.cassettes()) == 2 and suite.prompts("billing/refund") == ["b"]
     assert "2 calls replayed" in suite.passes(None, under=[*TAPECHECK, "replay", "--"]).output
     assert "already" in suite.run("record", under=[*TAPECHECK, "replay", "--"]).output
+
+
+def test_a_program_that_runs_pytest_twice_has_the_fixture_both_times(suite):
+    suite.write("test_app.py", "def test_url(tape): assert tape.base_url")
+    script = "import pytest; print([int(pytest.main(['-p', 'tapecheck', '--tapecheck=replay'])) for _ in range(2)])"
+    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, timeout=180)
+    assert done.stdout.endswith("[0, 0]\n"), done.stdout + done.stderr

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from tapecheck.pytest_plugin.tape import Tape
+    from tapecheck.pytest_plugin.fixture import Tape
 
 PLUGIN_NAME = "tapecheck-run"  # of the hooks that exist only while the plugin is on
 _MODES = ("record", "replay", "verify", "off")
@@ -54,7 +54,7 @@ def pytest_itemcollected(item: pytest.Item) -> None:
 
 @pytest.fixture
 def _tapecheck_marker(request: pytest.FixtureRequest) -> None:
-    from tapecheck.pytest_plugin.tape import apply_marker
+    from tapecheck.pytest_plugin.fixture import apply_marker
 
     apply_marker(request)
 
@@ -62,6 +62,6 @@ def _tapecheck_marker(request: pytest.FixtureRequest) -> None:
 @pytest.fixture
 def tape(request: pytest.FixtureRequest) -> Iterator[Tape]:
     """This test's side of tapecheck: `base_url`, `requests` and `fault(name)`."""
-    from tapecheck.pytest_plugin.tape import tape_for
+    from tapecheck.pytest_plugin.fixture import tape_for
 
     yield from tape_for(request)
