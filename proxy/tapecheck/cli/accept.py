@@ -16,6 +16,7 @@ from tapecheck.report.text import counted, plain
 
 if TYPE_CHECKING:
     from tapecheck.commands.accept import Decision, RecordingChange
+    from tapecheck.dialects.base import Answer
     from tapecheck.model.finding import Finding
 
 _LONGEST_COMMAND = 100_000  # one that is cut short would not run
@@ -117,13 +118,14 @@ def _gist(change: RecordingChange) -> str:
 
     if change.new is None:
         return "removed, since this attempt did not come again"
-    was, now = (step.view.answer for step in (change.recording.prepared.step, change.new))
-    old, new = (
-        answer.text or ", ".join(f"{c.name}({c.arguments})" for c in answer.tool_calls) for answer in (was, now)
-    )
+    old, new = _said(change.recording.prepared.step.view.answer), _said(change.new.view.answer)
     if old != new:
         same = common_start(old, new)
         if same > 40:
             old, new = (f"…{text[same - 20 :]}" for text in (old, new))
         return f'"{plain(old, 60)}" becomes "{plain(new, 60)}"'
     return "a new answer" + (" with the same words" if new else "")
+
+
+def _said(answer: Answer) -> str:
+    return answer.text or ", ".join(f"{call.name}({call.arguments})" for call in answer.tool_calls)

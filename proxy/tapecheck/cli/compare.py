@@ -54,9 +54,8 @@ def compare(names: tuple[str, ...], model: str | None, system: Path | None, grad
     if grader and not file:
         raise ConfigError("give --grader as SUITE.toml:NAME")
     settings, prompt = options.settings_from(flags), read_text(system).strip() if system else None
-    comparison = Comparison(
-        settings, os.environ, names, model, prompt, (Suite.read(Path(file)), name) if file else None
-    )
+    pairwise = (Suite.read(Path(file)), name) if file else None
+    comparison = Comparison(settings, os.environ, names, model, prompt, pairwise)
     if settings.dry_run:
         say("\n".join([*map(plain, comparison.plan()), "Nothing was sent."]))
         return

@@ -56,8 +56,7 @@ def prune(first: tuple[Path, ...], further: tuple[Path, ...], only: tuple[str, .
         return
     say(f"\n{_CAUTION}\n")
     found = f"{counted(number, 'recording')} in {counted(len(pruning.doomed), 'cassette')}"
-    say(
-        f"Deleted {found}. Look over the change before you commit it."
-        if yes
-        else f"Unused: {found}. --yes deletes them."
-    )
+    if yes:
+        say(f"Deleted {found}. Look over the change before you commit it.")
+    else:
+        say(f"Unused: {found}. --yes deletes them.")

@@ -46,7 +46,8 @@ def scan(paths: tuple[Path, ...], fix: bool, **flags: Any) -> None:
         if result.error:
             say(plain(f"Error: {result.error}"))
     damaged = sum(result.error is not None for result in results)
-    fixed, left = (sum(bool(r.leaks) and r.is_fixed == is_fixed for r in results) for is_fixed in (True, False))
+    fixed = sum(result.is_fixed for result in results if result.leaks)
+    left = sum(not result.is_fixed for result in results if result.leaks)
     counts = {"with secrets": left, "fixed": fixed, "that could not be read or written": damaged}
     outcome = ", ".join(f"{count:,} {words}" for words, count in counts.items() if count)
     say(f"Scanned {counted(len(results), 'file')}: {outcome or 'no secret found'}.")

@@ -2,18 +2,33 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import pytest
 
+from tapecheck.config import OWN_URL
 from tapecheck.errors import TapecheckError
 from tapecheck.pytest_plugin import PLUGIN_NAME
 from tapecheck.pytest_plugin.names import marker_of
-from tapecheck.pytest_plugin.outer import OuterProxy, outer_proxy
 from tapecheck.run.remote import control
+
+
+class OuterProxy(NamedTuple):
+    """That of `tapecheck MODE -- pytest`, seen from inside pytest."""
+
+    url: str
+    mode: str
+
+
+def outer_proxy() -> OuterProxy | None:
+    if url := os.environ.get(OWN_URL):
+        with contextlib.suppress(TapecheckError, LookupError, TypeError):
+            return OuterProxy(url, control(url, "GET", "health")["mode"])
+    return None
 
 
 class Tape:

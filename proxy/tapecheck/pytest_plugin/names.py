@@ -67,7 +67,6 @@ class CassetteNames:
         above = [*(folder.removesuffix(".py") for folder in folders), *classes_of(node), *between]
         redactor = self._context.redactor
         title = redactor.name(name)
-        as_released, today = (
-            redactor.name("/".join([*above, leaf])) for leaf in (part_for(title), part_for(title, redactor.title))
-        )
+        as_released = redactor.name("/".join([*above, part_for(title)]))
+        today = redactor.name("/".join([*above, part_for(title, redactor.title)]))
         return as_released if as_released != today and self._context.is_stored(as_released) else today

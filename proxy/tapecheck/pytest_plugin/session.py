@@ -6,26 +6,32 @@ import json
 import os
 import shlex
 from collections.abc import Callable, Generator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from tapecheck.cassette.names import FIXTURES
+from tapecheck.commands.scan import Scanner
+from tapecheck.core.context import Context
 from tapecheck.core.ledger import could_not_check
-from tapecheck.errors import TapecheckError
+from tapecheck.errors import CassetteError, TapecheckError
 from tapecheck.model.finding import UNCHECKED, UNUSED
 from tapecheck.model.report import EXIT_CODES, Report, verdict_of
 from tapecheck.pytest_plugin.testing import Testing
-from tapecheck.pytest_plugin.worker_secrets import handover_of, take_over
 from tapecheck.record.recorder import Recorder
 from tapecheck.report.files import to_json, write_report
 from tapecheck.report.merge import merge
 from tapecheck.report.terminal import summary
 from tapecheck.report.text import plain, some
 from tapecheck.run.left_over import REPORT, prune_notes
+from tapecheck.run.run import Run
+from tapecheck.verify.pending_writer import PendingWriter
+from tapecheck.verify.verifier import Verifier
 
 SCRATCH_VARIABLE = "_TAPECHECK_SCRATCH"
+Handover = dict[str, Any]  # plain values, since it goes through xdist's pipe; it is never written
 
 
 class SessionHooks:
@@ -40,9 +46,8 @@ class SessionHooks:
         self._is_idle = False
 
     def pytest_report_header(self) -> str:
-        return plain(
-            f"tapecheck: {self._suite_run.mode.name}, with the cassettes in {self._suite_run.context.store.folder}"
-        )
+        mode, folder = self._suite_run.mode.name, self._suite_run.context.store.folder
+        return plain(f"tapecheck: {mode}, with the cassettes in {folder}")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
@@ -67,7 +72,7 @@ class SessionHooks:
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
         yield  # after an interruption, fixtures are torn down only now
         if handovers := [part["handover"] for part in self._workers.values() if part]:
-            self._suite_run.call(lambda: take_over(self._suite_run.context, handovers))
+            self._suite_run.call(lambda: _take_over(self._suite_run.context, handovers))
         part = self._own_part(session)
         if hasattr(self._config, "workeroutput"):
             self._config.workeroutput["tapecheck"] = part
@@ -95,7 +100,7 @@ class SessionHooks:
         report = self._suite_run.stop()
         return {
             "report": to_json(report.model_copy(update={"partial": not is_whole})),
-            "handover": handover_of(self._suite_run.run, report),
+            "handover": _handover_of(self._suite_run.run, report),
             "errors": [str(self._suite_run.run.error)] if self._suite_run.run.error else [],
             "unfinished": sorted(testing.unfinished),
             "unfinished_fixtures": sorted(testing.unfinished_fixtures),
@@ -136,9 +141,8 @@ class SessionHooks:
         if failed := gathered("not_recorded"):
             report.notes.append(f"Saved nothing for tests that did not pass: {some(failed, 5)}")
         if silent := gathered("silent"):
-            report.notes.append(
-                f"Kept the cassettes of tests that made no call (see tapecheck prune): {some(silent, 5)}"
-            )
+            note = f"Kept the cassettes of tests that made no call (see tapecheck prune): {some(silent, 5)}"
+            report.notes.append(note)
         if standing := gathered("left_standing"):
             why = "tests outside this run may share; to renew them, record the whole suite or delete the file"
             report.notes.append(f"Replayed {some(standing, 5)}, which {why}.")
@@ -150,10 +154,8 @@ class SessionHooks:
         redacted = self._suite_run.context.redactor.text
         report.notes = [redacted(note) for note in report.notes]
         for entry in report.interactions if self._workers else ():
-            entry.path, entry.findings = (
-                redacted(entry.path),
-                [finding.scrubbed(redacted) for finding in entry.findings],
-            )
+            entry.path = redacted(entry.path)
+            entry.findings = [finding.scrubbed(redacted) for finding in entry.findings]
         report.command = ["pytest", *map(redacted, self._config.invocation_params.args)]
         report.command_exit_code = int(session.exitstatus)
 
@@ -197,3 +199,40 @@ def _spare(report: Report, is_spared: Callable[[str], bool]) -> None:
     if lasting != report.findings and (report.partial or not report.unused):
         report.findings = lasting
         report.verdict = verdict_of(report.interactions, lasting if report.interactions else [], report.fail_on)
+
+
+def _handover_of(run: Run, report: Report) -> Handover:
+    """What a worker knows to be secret, and where it has written calls."""
+    pending = run.mode.pending_folder if isinstance(run.mode, Verifier) else None
+    return {
+        "secrets": list(run.context.redactor.secrets),
+        "cassettes": sorted({entry.cassette for entry in report.interactions}) if run.mode.name == "record" else [],
+        "pending": pending and str(pending),
+    }
+
+
+def _take_over(context: Context, handovers: Sequence[Handover]) -> None:
+    """Under xdist, a value that one worker stored may be a secret that only another has seen.
+
+    The main process then answers for the workers' files when its run ends.
+    """
+    secrets = context.redactor.secrets
+    for handover in handovers:
+        secrets.learn(handover["secrets"])
+    for handover in handovers:
+        if set(secrets) - set(handover["secrets"]):
+            secrets.register(partial(_redact_again, context, handover))
+
+
+def _redact_again(context: Context, handover: Handover) -> None:
+    store = context.store
+    stored = set(store.names()).intersection(handover["cassettes"])
+    for result in Scanner(store.folder, context.redactor, context.matcher).scan(map(store.path, stored), fix=True):
+        if result.error:
+            raise CassetteError(f"a secret may remain, so run `tapecheck scan`: {result.error}")
+    if handover["pending"]:
+        try:
+            writer = PendingWriter.of_ended(Path(handover["pending"]))
+            writer.redact_again(context.redactor, context.settings.limits.max_body_bytes)
+        except OSError as error:
+            context.ledger.notes.append(f"Cannot keep the answers for accept: {error.strerror}.")

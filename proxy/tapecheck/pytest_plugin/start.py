@@ -13,7 +13,7 @@ from tapecheck.config.load import load_settings
 from tapecheck.config.settings import Settings
 from tapecheck.errors import ConfigError, TapecheckError
 from tapecheck.pytest_plugin import PLUGIN_NAME
-from tapecheck.pytest_plugin.outer import outer_proxy
+from tapecheck.pytest_plugin.fixture import outer_proxy
 from tapecheck.pytest_plugin.project import config_in, root_of
 from tapecheck.pytest_plugin.session import SCRATCH_VARIABLE, SessionHooks
 from tapecheck.pytest_plugin.suite_run import SuiteRun
