@@ -141,7 +141,7 @@ def test_secrets_reach_neither_cassette_nor_output(project):
 @pytest.mark.parametrize(
     ("entry", "reason"),
     [
-        (har_entry(status=101), "WebSocket"),
+        (har_entry(status=101), "WebSocket, which tapecheck does not import"),
         (har_entry(method="POST."), "its method"),
         (har_entry(status=0), "no HTTP status"),
         (har_entry({"size": 90}), "without the answer's body"),

@@ -152,7 +152,7 @@ def _method_of(request: Any) -> str:
 def _status_of(value: Any) -> int:
     status = int(value) if isinstance(value, str) and re.fullmatch("[0-9]{1,3}", value) else value
     if status == 101:
-        raise ValueError("it is a WebSocket, which tapecheck does not replay")
+        raise ValueError("it is a WebSocket, which tapecheck does not import; record it instead")
     if type(status) is not int or not 200 <= status <= 599:
         raise ValueError("it has no HTTP status: the request failed, was blocked or never ended")
     return status
