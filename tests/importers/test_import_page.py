@@ -6,7 +6,7 @@ from pathlib import Path
 from click.testing import CliRunner
 
 from tapecheck.cli import main
-from tapecheck.importers.places import place_of
+from tapecheck.importers.convert import place_of
 from tests.support.proxy import stored
 
 HERE = Path(__file__).parent

@@ -1,7 +1,7 @@
 import pytest
 
 from tapecheck.config.upstreams import Routes
-from tapecheck.importers.places import place_of
+from tapecheck.importers.convert import place_of
 
 
 @pytest.mark.parametrize(
