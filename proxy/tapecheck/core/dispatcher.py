@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -56,29 +56,25 @@ class Dispatcher:
         self._sessions: Sessions | None = None  # made when needed, to keep the start quick
 
     async def serve(self, call: Call) -> None:
-        """Reads the call's body from its peer, and sends the reply there."""
+        """Reads the call's body from its peer, and sends the reply there. `settle` waits for what is then left."""
         self._arrivals += 1
         call.number = self._arrivals
         self.under_way[call] = asyncio.current_task()
+        reply = None
         try:
             reply = await self._reply_to(call)
-            try:
-                await call.peer.send(reply)
-            except Exception:
-                call.peer.hang_up()  # now, since closing may take long
-                raise
-            finally:
-                call.is_over = True
-                if reply.close:
-                    await reply.close()
+            await call.peer.send(reply)
         except HangUp:
             call.peer.hang_up()
         except Exception as error:
+            call.peer.hang_up()
             self._enter(call, internal_error(error), "inconclusive")
         finally:
-            if not call.has_outcome:
-                self._enter(call, could_not_check("the run ended before this call had an answer"), "inconclusive")
-            del self.under_way[call]
+            call.is_over = True
+            if reply and reply.close:  # that may take long, and the app's connection is to be free for its next call
+                self.under_way[call] = asyncio.create_task(self._close(call, reply.close))
+            else:
+                self._let_go(call)
 
     def refuse(self, call: Call, status: int, code: str, message: str, advice: str | None = None) -> Reply:
         """The app may swallow the error, so the run has to know of it too."""
@@ -150,6 +146,19 @@ class Dispatcher:
             finding = internal_error(error)
             self._enter(call, finding, "inconclusive")
             return error_reply(call.live.headers, 500, "internal_error", f"tapecheck: {finding.message}")
+
+    async def _close(self, call: Call, close: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await close()
+        except Exception as error:
+            self._enter(call, internal_error(error), "inconclusive")
+        finally:
+            self._let_go(call)
+
+    def _let_go(self, call: Call) -> None:
+        if not call.has_outcome:
+            self._enter(call, could_not_check("the run ended before this call had an answer"), "inconclusive")
+        del self.under_way[call]
 
     def _mcp_sessions(self) -> Sessions:
         if self._sessions is None:

@@ -26,6 +26,8 @@ from tapecheck.model.exchange import LiveRequest
 from tapecheck.model.finding import Finding
 from tapecheck.model.interaction import Interaction, Response
 
+_MOST_BYTES_WAITING = 8 << 20  # of calls that have ended while a large one is being read
+
 
 class Receiver(Protocol):
     """A mode that forwards. It hears of its calls in the order in which they ended."""
@@ -59,11 +61,15 @@ class Forwarder:
         self._outer_proxy = context.environment.get(OWN_URL)
         # A call may build on one that ended just before it, and that is still being read.
         self._in_order = asyncio.Lock()
+        self._bytes_waiting = 0
 
     async def forward(self, call: Call, receiver: Receiver) -> Reply:
         """For an app's call. Raises LimitError before the upstream is paid for one that could not be stored."""
         upstream = call.upstream or self.upstream
         try:
+            if self._bytes_waiting > _MOST_BYTES_WAITING:
+                async with self._in_order:
+                    pass  # those have now been read, so they cannot pile up
             relay = await self._send(call.live, upstream)
         except UpstreamError as error:
             return self.give_up(call, receiver, error)
@@ -126,7 +132,9 @@ class Forwarder:
                 pass  # the provider may understand it; it is reported once the app has its answer
 
     async def _hand_over(self, call: Call, receiver: Receiver, relay: Relay | SocketRelay) -> None:
+        self._bytes_waiting += (size := relay.size)
         async with self._in_order:
+            self._bytes_waiting -= size
             try:
                 await relay.end()
                 result = await self._read(relay, receiver.read_ahead)

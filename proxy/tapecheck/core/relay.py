@@ -62,14 +62,18 @@ class Relay:
             await self.answer.close()
 
     @property
+    def size(self) -> int:
+        """Of the request and the answer."""
+        return len(self.exchange.request.body) + self._size
+
+    @property
     def is_too_large(self) -> bool:
         return self._size > self._limit
 
     @property
     def is_slow_to_read(self) -> bool:
         """A compressed body may be of any size."""
-        size = self._size + len(self.exchange.request.body)
-        return size >= IN_A_THREAD_FROM or "Content-Encoding" in self.exchange.headers
+        return self.size >= IN_A_THREAD_FROM or "Content-Encoding" in self.exchange.headers
 
     def flaw(self, view: View) -> str | None:
         """Why the answer does not count, now that it has been read."""

@@ -23,6 +23,7 @@ from tapecheck.wire.messages import Data
 class SocketRelay:
     """To the forwarder it is what `Relay` is for any other call."""
 
+    size = 0  # as it holds up other calls: a socket lasts too long for many to pile up
     is_too_large = False
     is_slow_to_read = True
     is_lost = True  # whatever its problem
