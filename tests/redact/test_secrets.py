@@ -11,7 +11,8 @@ import anthropic
 import openai
 import pytest
 
-from tapecheck.redact import REDACTED
+from tapecheck.model.interaction import Request
+from tapecheck.redact import REDACTED, Redactor
 from tests.support.provider import JSON, SSE, Reply, ask, chat, chat_chunks
 from tests.support.proxy import CHAT, cli, server, serving, stored, wait_until
 from tests.support.samples import SAMPLES, WEATHER, Call
@@ -386,3 +387,10 @@ def test_the_configs_in_the_docs_load_and_their_commands_run(provider):
         assert not re.search(rb"(?i)jane|123456", on_disk("cassettes"))
     for line in "".join(re.findall(r"```sh\n(.*?)```", page, re.S)).splitlines():
         assert cli(*line.partition("#")[0].split()[1:]).returncode == 0, line
+
+
+def test_a_path_that_was_clean_is_searched_anew_for_a_later_secret():
+    redactor, path = Redactor(), f"/v1/files/{KEY}"
+    assert redactor.request_again(Request("GET", path)).path == path
+    redactor.secrets.learn([KEY])
+    assert redactor.request_again(Request("GET", path)).path == f"/v1/files/{REDACTED}"

@@ -32,11 +32,13 @@ _JOINED_AT_ONCE = 256  # texts; a search makes copies, and thousands of embeddin
 def any_spans(texts: list[str], scrubber: Scrubber) -> bool:
     """Never misses what a search of each text would find. What it notes on the way may run across two texts."""
     noted = len(scrubber.found)
-    long = [text for text in texts if len(text) > _JOINED_UP_TO]
-    short = [text for text in texts if len(text) <= _JOINED_UP_TO] if long else texts
-    batches = (short[start : start + _JOINED_AT_ONCE] for start in range(0, len(short), _JOINED_AT_ONCE))
-    result = any(scrubber.spans(BETWEEN_TEXTS.join(batch)) for batch in batches)
-    result = result or any(scrubber.spans_under("", text) for text in long)
+    if sum(map(len, texts)) <= _JOINED_UP_TO:
+        result = bool(scrubber.spans(BETWEEN_TEXTS.join(texts)))
+    else:
+        short = [text for text in texts if len(text) <= _JOINED_UP_TO]
+        batches = (short[start : start + _JOINED_AT_ONCE] for start in range(0, len(short), _JOINED_AT_ONCE))
+        result = any(scrubber.spans(BETWEEN_TEXTS.join(batch)) for batch in batches)
+        result = result or any(scrubber.spans_under("", text) for text in texts if len(text) > _JOINED_UP_TO)
     del scrubber.found[noted:]
     return result
 

@@ -67,7 +67,6 @@ def _may_carry(name: str) -> bool:
     return name != "cookie" and (is_credential_header(name) or name in _IDENTIFYING or not is_harmless)
 
 
-@lru_cache(maxsize=256)  # an app sends the same headers with every call
 def _carried(name: str, value: str) -> tuple[str, ...]:
     if name == "sec-websocket-protocol":
         return tuple(_in_subprotocols(value.replace(",", " ").split()))

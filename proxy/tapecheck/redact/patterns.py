@@ -35,8 +35,9 @@ class Forms:
     def find(self, text: str) -> list[Range]:
         found: list[Range] = []
         for rare, any_prefix in self._any_prefix.items():
-            places = any_prefix.finditer(text) if rare in text else ()
-            if around := " ".join({text[max(0, place.start() - 32) : place.end() + 32] for place in places}):
+            if rare in text and (first := any_prefix.search(text)):
+                places = any_prefix.finditer(text, first.start())
+                around = " ".join({text[max(0, place.start() - 32) : place.end() + 32] for place in places})
                 found += [
                     match.span(match.lastindex or 0)
                     for form in self._by_rare[rare]

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections import OrderedDict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
+from itertools import chain
 
 from multidict import MultiMapping
 
@@ -71,6 +73,7 @@ class Redactor:
         self._tracing_ids: OrderedDict[str, None] = OrderedDict()
         self._as_first_sent: dict[str, str] = {}
         self._shared = SharedParts()
+        self._clean_path = "", 0  # with how many secrets were known. Most calls go where the one before went
 
     @property
     def scrubber(self) -> Scrubber:
@@ -96,7 +99,7 @@ class Redactor:
 
     def learn_from(self, live: LiveRequest) -> None:
         """Learns the credentials in its headers."""
-        self._learn_headers(_lowered(live.headers))
+        self._learn_headers(live.headers.items())
 
     def request(self, live: LiveRequest) -> Request:
         """Raises BodyError if the body cannot be read. Prompts are still in the clear: see `stored_request`."""
@@ -246,9 +249,15 @@ class Redactor:
     def _path(self, path: str, scrubber: Scrubber) -> str:
         if self._tracing_ids:  # some APIs poll a job under its request id
             path = "/".join(REDACTED if part in self._tracing_ids else part for part in path.split("/"))
+        search = path, self.secrets.count
+        if search == self._clean_path and not scrubber.selected:
+            return path
         if "%" in path:
             path = "/".join(redact_segment(part, scrubber) for part in path.split("/"))
-        return "/" + scrubber.text(path[1:]) if path.startswith("/") else scrubber.text(path)
+        path = "/" + scrubber.text(path[1:]) if path.startswith("/") else scrubber.text(path)
+        if path == search[0]:
+            self._clean_path = search
+        return path
 
     def _settled(self, body: Body, scrubber: Scrubber) -> Body:
         """Searches until nothing changes: a pass may learn a secret, or lay bare a key that was glued to another."""
@@ -259,9 +268,8 @@ class Redactor:
             self._learn(scrubber)
         return body
 
-    def _learn_headers(self, sent: Headers) -> None:
-        self.secrets.learn(credentials_in(sent))
-        self.secrets.learn(cookies_in(sent))
+    def _learn_headers(self, sent: Iterable[tuple[str, str]]) -> None:
+        self.secrets.learn(chain.from_iterable(map(_secrets_in_header, sent)))
 
     def _learn(self, scrubber: Scrubber) -> None:
         credentials = []
@@ -286,6 +294,12 @@ class Redactor:
             return True
         is_credential = (is_worth_hiding(text) and " " not in text) or self.secrets.is_dummy(text)
         return is_credential or text in ("", REDACTED) or bool(self._answer_paths)
+
+
+@lru_cache(maxsize=256)  # an app sends the same headers with every call
+def _secrets_in_header(header: tuple[str, str]) -> tuple[str, ...]:
+    lowered = ((header[0].lower(), _printable(header[1])),)
+    return *credentials_in(lowered), *cookies_in(lowered)
 
 
 def _lowered(headers: MultiMapping[str]) -> Headers:

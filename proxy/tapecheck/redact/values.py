@@ -62,7 +62,7 @@ def _is_clean(documents: list[Json], scrubber: Scrubber) -> bool:
                 waiting.append(child)
     if not names.isdisjoint(SPELLS_OUT) or any(map(holds_credentials, names)):
         return False
-    for name in filter(scrubber.is_wanted, names):
+    for name in filter(scrubber.rules.may_be_secret, names):
         if places.is_secret(name):
             return False
         # Names such as `code` and `value` are mostly those of a schema's properties.
