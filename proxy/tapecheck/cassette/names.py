@@ -6,6 +6,7 @@ import hashlib
 import re
 import unicodedata
 from collections.abc import Callable
+from functools import lru_cache
 from urllib.parse import unquote
 
 from tapecheck.errors import CassetteError
@@ -23,6 +24,7 @@ _PLAIN_TITLE = re.compile(r"(?!\.\.?\Z)[a-z0-9_.,=+\[\]-]{1,100}")
 _DEVICE = re.compile(r"(con|prn|aux|nul|conin\$|conout\$|com[\d¹²³]|lpt[\d¹²³]) *(\.|\Z)", re.I)
 
 
+@lru_cache(maxsize=256)
 def file_of(name: str) -> str:
     """The path below the cassette folder, with forward slashes. Raises CassetteError for a name that has none."""
     if len(name) <= _LONGEST_PART and _PLAIN.fullmatch(name):

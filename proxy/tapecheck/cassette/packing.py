@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from tapecheck.cassette.marks import ITEMS, LINES, SAME, SIGN, Allowance, lines_of
@@ -18,7 +19,8 @@ _PAST_READING = 4 << 20  # nobody reviews such a text, and its lines would take 
 _SHORTEST_AVERAGE_LINE = 16  # below that, quotes and indentation would be most of the file
 _MOST_NOTES = 50_000
 _LINE_WITH_BLANKS = re.compile(r"[^\n]*\n(?:\r?\n)*+|[^\n]+")
-_AFTER_A_SENTENCE = re.compile(r"(?<=[^\d\s][.!?] )(?=\S)|(?<=\u3002)(?=\S)")
+# It starts from the mark, which `re` finds quickly.
+_END_OF_A_SENTENCE = re.compile(r"[.!?\u3002](?:(?<=[^\d\s][.!?]) |(?<=\u3002))(?=\S)")
 
 
 def packed(value: Json) -> Json:
@@ -46,8 +48,13 @@ def _pieces(text: str) -> list[str]:
         return [text]
     pieces: list[str] = []
     for line in _LINE_WITH_BLANKS.findall(text):
-        pieces += _AFTER_A_SENTENCE.split(line) if len(line) > _LONG_LINE else [line]
+        pieces += _sentences(line) if len(line) > _LONG_LINE else [line]
     return pieces if len(pieces) * _SHORTEST_AVERAGE_LINE <= len(text) else [text]
+
+
+def _sentences(line: str) -> list[str]:
+    cuts = [0, *map(re.Match.end, _END_OF_A_SENTENCE.finditer(line)), len(line)]
+    return [line[start:end] for start, end in pairwise(cuts)]
 
 
 class _Summary(NamedTuple):

@@ -59,28 +59,28 @@ def write_file(path: Path | str, cassette: Cassette, *, migrate: bool = False) -
     """
     try:
         if not os.path.exists(path):
-            return _write(path, cassette, has_crlf=False)
+            return _write(path, cassette, is_new=True)
         if not migrate and (old := _older_file_with_calls_of(cassette, path)):
             return _renew(path, old.oldest, cassette.oldest)
-        return _write(path, cassette, has_crlf=b"\r\n" in _start_of(path))
+        return _write(path, cassette, is_new=False)
     except OSError as error:
         raise CassetteError(f"{path}: cannot write it: {error.strerror}") from None
 
 
-def _write(path: Path | str, cassette: Cassette, *, has_crlf: bool) -> bool:
+def _write(path: Path | str, cassette: Cassette, *, is_new: bool) -> bool:
     files: Files = {}
     text = cassette_text(cassette, files)
-    if has_crlf:  # such a checkout must not show every line as changed
-        text = text.replace(b"\n", b"\r\n")
-    exists = os.path.exists(path)
-    if exists and _holds(path, text):
-        return False
+    if not is_new:
+        if b"\r\n" in _start_of(path):  # such a checkout must not show every line as changed
+            text = text.replace(b"\n", b"\r\n")
+        if _holds(path, text):
+            return False
     # The bodies go first and leave last, so that the cassette is whole at every moment.
     for file, content in files.items():
         if not (_bodies_of(path) / file).exists():
             disk.write_atomically(_bodies_of(path) / file, content)
     disk.write_atomically(path, text)
-    if exists:
+    if not is_new:
         _remove_bodies(path, files)
     return True
 

@@ -133,10 +133,12 @@ def _present(**members: Json) -> dict[str, Json]:
 
 
 def _headers(headers: Headers) -> dict[str, Json]:
-    grouped: dict[str, list[str]] = {}
-    for name, value in headers:
-        grouped.setdefault(name, []).append(value)
-    stored = {name: values[0] if len(values) == 1 else values for name, values in sorted(grouped.items())}
+    stored: dict[str, Json] = dict(sorted(headers))
+    if len(stored) < len(headers):  # a name is repeated
+        grouped: dict[str, list[str]] = {}
+        for name, value in headers:
+            grouped.setdefault(name, []).append(value)
+        stored |= {name: values for name, values in grouped.items() if len(values) > 1}
     return {"headers": stored} if stored else {}
 
 

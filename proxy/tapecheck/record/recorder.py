@@ -285,7 +285,7 @@ class Recorder:
             self._has_news, started = False, time.monotonic()
             await self._save(self._drafts.take_unsaved(but=self._held), self._policy)
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._is_finishing.wait(), min(5.0, 0.02 + 5 * (time.monotonic() - started)))
+                await asyncio.wait_for(self._is_finishing.wait(), min(5.0, 0.1 + 9 * (time.monotonic() - started)))
 
     async def _save(self, names: list[str], policy: Policy) -> None:
         if names:

@@ -37,7 +37,8 @@ class Interception:
     @lazy
     def captures(self) -> bool:
         if self._settings.capture is None:
-            return not self._records_live and "hosts" in self._stored
+            has_hosts = "hosts" in self._stored  # record too looks now, so as not to read all that it has written
+            return has_hosts and not self._records_live
         return self._settings.capture
 
     @lazy
