@@ -25,6 +25,7 @@ from tapecheck.core.mode import UpstreamError
 from tapecheck.core.relay import end_to_end
 from tapecheck.dialects.presets import PRESETS
 from tapecheck.model.exchange import LiveRequest, Site
+from tapecheck.wire.body import media_type
 
 _FAILURES = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)  # a timeout is an OSError
 _NOT_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL)
@@ -90,8 +91,8 @@ class Client:
                 limit = self._settings.limits.max_message_bytes
                 return await websocket.connect(self._socket_session, url, headers, limit, proxy=self._proxy_for(route))
             answer = await self._request(route, live, url, headers)
-            is_whole = hdrs.CONTENT_LENGTH in answer.headers and answer.content.is_eof()
-            body = await answer.read() if is_whole else self._chunks(route, answer)
+            if hdrs.CONTENT_LENGTH in answer.headers and answer.content.is_eof():  # so aiohttp has let go of it
+                return Reply(answer.status, answer.headers, answer.content.read_nowait(), answer.reason or None)
         except CannotSign as error:
             raise UpstreamError(f"cannot sign the call for {route.origin}: {error}", 400, "cannot_sign") from None
         except _FAILURES as error:
@@ -102,7 +103,7 @@ class Client:
         async def release() -> None:
             answer.release()
 
-        return Reply(answer.status, answer.headers, body, answer.reason or None, close=release)
+        return Reply(answer.status, answer.headers, self._chunks(route, answer), answer.reason or None, close=release)
 
     def _route_for_site(self, site: Site) -> Route:
         if self._own_port and not is_loopback(self._settings.host) and not self.routes.is_named(site):
@@ -147,7 +148,7 @@ class Client:
             proxy=self._proxy_for(route),
         )
         # llama.cpp's server hangs up after a stream without saying so, just as the next call is sent.
-        if answer.content_type == "text/event-stream" and is_loopback(url.host or ""):
+        if media_type(answer.headers.get(hdrs.CONTENT_TYPE, "")) == "text/event-stream" and is_loopback(url.host or ""):
             close_connection_after(answer)
         return answer
 

@@ -90,5 +90,10 @@ def _is_resource_key(key: str) -> bool:
     return places.is_id(key) or bool(_RESOURCE_KEY.search(key))
 
 
+@lru_cache(maxsize=4096)
+def may_be_of_a_handle(key: str) -> bool:
+    return places.is_sealed(key) or _is_resource_key(key)
+
+
 def is_handle(key: str, value: str) -> bool:
     return places.is_sealed(key) or _names_a_resource(key, value)

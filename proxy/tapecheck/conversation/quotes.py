@@ -22,9 +22,11 @@ _SPELLINGS: tuple[Spelling, ...] = (
 
 def quotable(view: View) -> dict[str, str]:
     """The answer's text, and each string in its JSON output and its tool calls, by its place in the answer."""
-    structured = [view.output, *(call.arguments for call in view.answer.tool_calls)]
-    strings = [(key, leaf) for key, leaf in leaves(structured) if isinstance(leaf, str)]
-    places = {f"{key} {number}": words for number, (key, words) in enumerate(strings)}
+    places = {}
+    if view.output or view.answer.tool_calls:
+        structured = [view.output, *(call.arguments for call in view.answer.tool_calls)]
+        strings = [(key, leaf) for key, leaf in leaves(structured) if isinstance(leaf, str)]
+        places = {f"{key} {number}": words for number, (key, words) in enumerate(strings)}
     places["text"] = view.answer.text or ""
     return {place: words.strip() for place, words in places.items() if words.strip()}
 

@@ -9,7 +9,7 @@ from tapecheck.conversation import handles
 from tapecheck.conversation.pages import page_handle
 from tapecheck.dialects.base import ToolCall
 from tapecheck.dialects.view import View
-from tapecheck.matching.match import Key, Matcher, digest_of
+from tapecheck.matching.match import Key, Matcher
 from tapecheck.matching.naming import name_for
 from tapecheck.model.interaction import Interaction
 from tapecheck.model.lazy import lazy
@@ -19,7 +19,7 @@ from tapecheck.redact.prompts import digest
 class Position(NamedTuple):
     """What stays the same about a turn when the model's words, its ids and the tools' results change."""
 
-    opening: str  # a digest of the request up to the model's first turn
+    opening: int  # a hash of the request up to the model's first turn
     depth: int  # how many turns the model has had
     said: tuple[str, ...]  # what the user has said since the first of them
 
@@ -91,7 +91,7 @@ class Step:
 
     def _place_before(self, end: int) -> Position:
         earlier = [number for number in self._model_turns if number < end]
-        return Position(digest_of(self.opening), len(earlier), self._said(earlier[0], end) if earlier else ())
+        return Position(hash(self.opening), len(earlier), self._said(earlier[0], end) if earlier else ())
 
     def _said(self, start: int, end: int) -> tuple[str, ...]:
         # Digests, so that they also agree when the request is stored with `prompts = true`.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from urllib.parse import quote, unquote
 
-from tapecheck.conversation.handles import ITEMS, LINK_HEADERS, URL_PIECE, is_handle
+from tapecheck.conversation.handles import ITEMS, LINK_HEADERS, URL_PIECE, is_handle, may_be_of_a_handle
 from tapecheck.dialects.view import View
 from tapecheck.model.interaction import Request, header
 from tapecheck.model.values import with_keyed_strings
@@ -52,12 +52,9 @@ class Translation:
         if isinstance(was, dict) and not calls_the_same_tools(source, target):
             was = {key: value for key, value in was.items() if isinstance(value, str)}  # no item has a counterpart
         pairs = list(_pairs(was, now, ""))
-        for name in LINK_HEADERS:
-            old, new = (
-                header(source.interaction.response.headers, name),
-                header(target.interaction.response.headers, name),
-            )
-            pairs.append((name, old, new))
+        old_headers, new_headers = source.interaction.response.headers, target.interaction.response.headers
+        for name in filter(dict(old_headers + new_headers).__contains__, LINK_HEADERS):
+            pairs.append((name, header(old_headers, name), header(new_headers, name)))
         lasting = {old for _, old, _ in pairs} & {new for _, _, new in pairs}  # a listing may come in another order
         for key, old, new in pairs:
             if old in lasting:
@@ -111,7 +108,7 @@ def _pairs(source: Json, target: Json, key: str) -> Iterator[tuple[str, str, str
     """The handles that stand at the same place in two answers, each with its key."""
     if isinstance(source, dict) and isinstance(target, dict):
         for name, child in source.items():
-            may_hold_one = is_handle(name, child) if isinstance(child, str) else isinstance(child, (dict, list))
+            may_hold_one = may_be_of_a_handle(name) if isinstance(child, str) else isinstance(child, (dict, list))
             if may_hold_one and name not in ("input", "args", "arguments"):
                 yield from _pairs(child, target.get(name), name)
     elif isinstance(source, list) and isinstance(target, list):

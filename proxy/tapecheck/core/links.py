@@ -21,8 +21,8 @@ def localise(headers: CIMultiDict[str], route: Route, site: Site | None) -> None
 
     A captured host's links stay its own, since the app's calls to them are captured too.
     """
-    for name in LINK_HEADERS:
-        link = headers.get(name, "")
+    for name in filter(headers.__contains__, LINK_HEADERS):
+        link = headers[name]
         if site and not site.is_of_a_preset:
             if f"{link}/".startswith((f"{route.base}/", f"{route.base}?")):
                 headers[name] = site.base + link.removeprefix(route.base)
@@ -41,8 +41,8 @@ def localise(headers: CIMultiDict[str], route: Route, site: Site | None) -> None
 def pointed_at_proxy(stored: MultiMapping[str], status: int, call: Call) -> CIMultiDict[str]:
     """A copy with such paths completed for this call. Only a redirect may be relative."""
     headers, site = CIMultiDict(stored), call.live.site
-    for name in LINK_HEADERS:
-        link = headers.get(name, "")
+    for name in filter(headers.__contains__, LINK_HEADERS):
+        link = headers[name]
         if site and site.is_of_a_preset and link.startswith(site.prefix):
             headers[name] = site.base + link.removeprefix(site.prefix)
         elif link.startswith("/") and not site:

@@ -22,14 +22,17 @@ _NO_KNOWLEDGE = Anatomy()
 _ORDINARY = (None, "stop", "tool_calls")
 
 
+def has_fallen_silent(recorded: View, live: View) -> bool:
+    return not _speaks(live) and _speaks(recorded) and not _holds(live, live.dialect.anatomy.media)
+
+
 def circumstances(recorded: View, live: View) -> Circumstances:
     answer = live.answer
-    silent = not _speaks(live) and _speaks(recorded) and not _holds(live, live.dialect.anatomy.media)
     if answer.finish == "length":
         excused = _holds(live, REASONING)
     else:
         excused = answer.finish not in _ORDINARY and answer.finish != recorded.answer.finish
-    silent = silent and not excused and answer.finish != "tool_calls"
+    silent = has_fallen_silent(recorded, live) and not excused and answer.finish != "tool_calls"
     chose_no_call = not recorded.answer.text and _stop_reason(recorded)[1] != _stop_reason(live)[1]
     phases = () if answer.finish in ("stop", "tool_calls") else {_phase(recorded.response), _phase(live.response)}
     return Circumstances(

@@ -21,6 +21,7 @@ from tapecheck.model.interaction import header
 from tapecheck.wire.body import media_type
 
 _FOR_A_TOOL = "Read the server's reason; change the call or pin the server's version, then record again."
+_NOTHING_TO_EXPLAIN = Circumstances()
 
 
 def compare(recorded: View, live: View, evidence: Evidence) -> list[Finding]:
@@ -111,7 +112,8 @@ def _content(recorded: View, live: View, evidence: Evidence) -> list[Finding]:
     changes, bare_chunks = _structure(recorded, live, evidence)
     if live.error:  # a stream may fail at any point
         return worded(judge(changes, anatomy, Circumstances(cut=is_stream)), root)
-    given = answers.circumstances(recorded, live)
+    has_news = changes or answers.has_fallen_silent(recorded, live)
+    given = answers.circumstances(recorded, live) if has_news else _NOTHING_TO_EXPLAIN
     verdicts = judge(changes, anatomy, given) if changes else []
 
     framing: list[Finding] = []
@@ -131,7 +133,7 @@ def _content(recorded: View, live: View, evidence: Evidence) -> list[Finding]:
     if not any(_breaks_the_answer(verdict, anatomy) for verdict in verdicts):
         found += [*answers.nothing_said(recorded, live, given, verdicts), *answers.inner_json(recorded, live)]
         found += values.unusable_calls(recorded, live)
-        found += () if reaches(framing) else values.loose_ties(recorded, live)
+        found += () if framing and reaches(framing) else values.loose_ties(recorded, live)
     return found
 
 

@@ -113,7 +113,7 @@ def _members(
             inner = f"{place}.{key}"
             if inner in names:
                 yield path + step(key), value, key
-            if depth < _DEEPEST and isinstance(member, dict | list):
+            if isinstance(member, (dict, list)) and depth < _DEEPEST:
                 yield from _members(
                     member, names, in_arrays=in_arrays, place=inner, path=path + step(key), depth=depth + 1
                 )

@@ -25,6 +25,7 @@ from tapecheck.model.settings import first_mistake
 from tapecheck.wire.exact_json import DEEPEST, loads
 
 CALLS = "calls.jsonl"
+NamedBy = Literal["marker", "flag"]
 
 
 @dataclass(eq=False)
@@ -63,7 +64,7 @@ class Pairing(_Line):
     edition: str | None = None
     problem: str | None = None  # why the call could not be checked
     test: str | None = None  # that made the call, under the pytest plugin
-    named_by: Literal["marker", "flag"] | None = None  # what named the cassette, where record would need the same
+    named_by: NamedBy | None = None  # what named the cassette, where record would need the same
 
     def scrubbed(self, clean: Callable[[str], str]) -> Pairing:
         """The name of a cassette that exists must stay as it is."""

@@ -27,7 +27,7 @@ from tapecheck.model.report import CallVerdict, Unused
 from tapecheck.verify.comparer import Comparer
 from tapecheck.verify.counterparts import Counterparts
 from tapecheck.verify.pairing import Pairer, Reference
-from tapecheck.verify.pending import Pairing
+from tapecheck.verify.pending import NamedBy, Pairing
 from tapecheck.verify.pending_writer import PendingWriter
 
 
@@ -135,7 +135,7 @@ class Verifier:
             verdict, findings = self.comparer.judge(view, recording, name)
         if recording and verdict == "ok":
             self.pairer.pair(live, recording)
-        if recording and self.comparer.has_peers(recording):
+        if findings and recording and self.comparer.has_peers(recording):
             findings = list(map(self._held_back, findings))
         outcome = self.enter(Judgement(live, name, recording, verdict, findings), call)
         if counterpart and verdict == "unmatched":
@@ -173,17 +173,22 @@ class Verifier:
             index, edition = recording.index, recording.prepared.edition.digest
         with self._saving() as pending:
             if pending and (recording or not judgement.live.view.needs_no_recording):
-                pairing = Pairing(cassette=name, index=index, edition=edition, problem=judgement.problem)
-                pending.add(self._with_its_source(pairing, call), judgement.live.view)
+                pairing = Pairing(
+                    cassette=name,
+                    index=index,
+                    edition=edition,
+                    problem=judgement.problem,
+                    test=call.scope.test if call and call.scope else None,
+                    named_by=self._named_by(call, name) if call else None,
+                )
+                pending.add(pairing, judgement.live.view)
         return outcome
 
-    def _with_its_source(self, pairing: Pairing, call: Call | None) -> Pairing:
+    def _named_by(self, call: Call, cassette: str) -> NamedBy | None:
         """So that accept can say how to record the call."""
-        if call and call.scope and call.scope.test:
-            named_by = "marker" if call.scope.is_marked else None
-            return pairing.model_copy(update={"test": call.scope.test, "named_by": named_by})
-        is_by_flag = call is not None and pairing.cassette == self.context.settings.name
-        return pairing.model_copy(update={"named_by": "flag"}) if is_by_flag else pairing
+        if call.scope and call.scope.test:
+            return "marker" if call.scope.is_marked else None
+        return "flag" if cassette == self.context.settings.name else None
 
     def _held_back(self, finding: Finding) -> Finding:
         """A test must not fail for a loss that a later call, or another worker's, may excuse. The report weighs it."""
@@ -219,4 +224,4 @@ class Verifier:
 
 def _has_dummy_key(call: Call) -> bool:
     """A test suite gets dummies for the keys that it lacks, so that its clients can be built."""
-    return any(DUMMY_KEY in text for text in (call.live.target, *call.live.headers.values()))
+    return DUMMY_KEY in "\n".join([call.live.target, *call.live.headers.values()])
