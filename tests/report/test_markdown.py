@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from tapecheck.model.finding import Finding
+from tapecheck.model.report import Report
 from tapecheck.report.markdown import prose, render
+from tapecheck.report.merge import merge
 from tests.support.reports import NEW_MODEL, OUTAGE, RENAMED, entry, report, saying
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -64,7 +66,23 @@ def test_recorded_and_live_stand_side_by_side():
 
 def test_prose_stays_readable():
     assert prose("It's gone (since 1.5), see usage.total.") == "It's gone (since 1.5), see `usage.total`."
-    assert prose("run it: tapecheck record -- pytest") == "run it: `tapecheck record -- pytest`"
+    assert prose("not signed: tapecheck finds no credentials") == "not signed: tapecheck finds no credentials"
+
+
+def test_a_command_stays_in_one_piece_also_after_a_merge():
+    shard = report(entry("a", RENAMED.offering("run it", "A=1 B=2 npx vitest -t 'a: b'")))
+    shard.offer("Then", "tapecheck prune --yes")
+    text = render(merge({"one": Report.model_validate_json(shard.model_dump_json())}))
+    assert "**To do:** Fix it.\n\nor run it: `A=1 B=2 npx vitest -t 'a: b'`\n" in text
+    assert "Then: `tapecheck prune --yes`\n" in text
+    assert "verbatim" not in report(entry("a", RENAMED)).model_dump_json()
+
+
+def test_a_secret_that_is_learned_late_leaves_the_command():
+    finding = RENAMED.offering("run it", "app --key s3cret").scrubbed(lambda text: text.replace("s3cret", "gone"))
+    run = report(entry("a", finding))
+    assert "s3cret" not in run.model_dump_json()
+    assert "`app --key gone`" in render(run)
 
 
 def test_only_drift_in_verify_ends_with_the_commands_to_accept():

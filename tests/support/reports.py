@@ -38,6 +38,7 @@ def saying(text):
     """A report with `text` in every place that a provider or a user can fill."""
     differences = (ValueDifference(text, f"{text} a {text}", f"{text} b {text}"), ValueDifference(text, None, text))
     miss = {"alternatives": (text,), "summary": text, "differences": differences, "closest": text, "evidence": text}
+    miss["verbatim"] = (f"tapecheck record {text}",)
     findings = [
         Finding(text, "breaking", text, text, text, text, text),
         Finding("replay-miss", "breaking", "$.request", text, advice=f"run: tapecheck record {text}", **miss),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from urllib.parse import quote
 
 from multidict import CIMultiDict, MultiMapping
@@ -9,12 +10,18 @@ from yarl import URL
 
 from tapecheck.config.upstreams import is_loopback
 from tapecheck.core.call import Call, Reply
-from tapecheck.dialects.loose import json_in, string_at
 from tapecheck.wire.exact_json import Json, dumps
 
 SERVER = "tapecheck"  # how one tapecheck knows another
 ALLOW_ORIGIN = "Access-Control-Allow-Origin"
 REPLAYED = "X-Tapecheck-Replayed"
+
+
+@dataclass(slots=True, repr=False)
+class OwnError(Reply):
+    """Tapecheck's, and no upstream's."""
+
+    message: str = ""
 
 
 def json_reply(value: Json, status: int = 200, headers: dict[str, str] | None = None) -> Reply:
@@ -30,20 +37,14 @@ def error_reply(asked_with: MultiMapping[str], status: int, code: str, message: 
     if origin := local_origin(asked_with):
         headers[ALLOW_ORIGIN] = origin
     error = {"type": code, "code": code, "message": message, "status": "FAILED_PRECONDITION"}
-    return json_reply({"type": "error", "error": error, "message": message}, status, headers)
+    reply = json_reply({"type": "error", "error": error, "message": message}, status, headers)
+    return OwnError(status, reply.headers, reply.body, message=message)
 
 
 def declined(call: Call) -> Reply:
     """For an optional call that has no recording, which is no miss."""
     call.has_outcome = True
     return error_reply(call.live.headers, 405, "not_recorded", "tapecheck: no answer to this call is recorded")
-
-
-def own_error_in(reply: Reply) -> str | None:
-    """The message of a reply that `error_reply` has made."""
-    if isinstance(reply.body, bytes) and "x-amzn-errortype" in reply.headers:
-        return string_at(json_in(reply.body), "message")
-    return None
 
 
 def in_a_header(cassette: str) -> str:

@@ -249,8 +249,8 @@ class Asker:
             stored = context.redactor.stored_request(redacted)
             return misses.no_recording(context, recordings.library, stored, context.matcher.key(stored), self.cassette)
         message = "a request is sent more often than it was recorded" if queue else "further requests have no recording"
-        advice = f"record it with: {context.record_command}"
-        return Finding(MISS, "breaking", "$.request", f"{message} in {self.cassette}", advice=advice)
+        miss = Finding(MISS, "breaking", "$.request", f"{message} in {self.cassette}")
+        return miss.offering("record it with", context.record_command)
 
     def begin_variant(self) -> None:
         """Its requests are new, so they go first alone again, and a mistake in them is again one in the suite."""

@@ -63,6 +63,7 @@ class Finding:
     advice: str | None = None  # the first thing to do
     # The JSON report has each of the rest only where it is set.
     alternatives: tuple[str, ...] = ()  # what else one could do
+    verbatim: tuple[str, ...] = ()  # the commands, flags and lines of config with which those end
     summary: str | None = None  # the message without the differences, and without what is true of this call alone
     differences: tuple[ValueDifference, ...] = ()
     closest: str | None = None  # the recording that the differences are from
@@ -71,9 +72,15 @@ class Finding:
 
     def scrubbed(self, clean: Callable[[str], str]) -> Finding:
         texts = {name: clean(text) for name in _TEXTS if (text := getattr(self, name))}
-        alternatives = tuple(map(clean, self.alternatives))
+        lists = {name: tuple(map(clean, getattr(self, name))) for name in ("alternatives", "verbatim")}
         differences = tuple(difference.scrubbed(clean) for difference in self.differences)
-        return replace(self, alternatives=alternatives, differences=differences, **texts)  # type: ignore[arg-type]
+        return replace(self, differences=differences, **lists, **texts)  # type: ignore[arg-type]
+
+    def offering(self, words: str, to_copy: str = "") -> Finding:
+        """With one more thing to do."""
+        remedy, verbatim = (f"{words}: {to_copy}", (*self.verbatim, to_copy)) if to_copy else (words, self.verbatim)
+        advice, *alternatives = filter(None, (self.advice, *self.alternatives, remedy))
+        return replace(self, advice=advice, alternatives=tuple(alternatives), verbatim=verbatim)
 
     def lowered(self, severity: Severity, why: str) -> Finding:
         summary = self.summary and f"{self.summary} ({why})"

@@ -13,7 +13,8 @@ from tapecheck.model.finding import UNCHECKED, Finding, Severity, reaches
 Verdict = Literal["ok", "breaking", "inconclusive"]
 CallVerdict = Literal["ok", "breaking", "inconclusive", "unmatched"]
 EXIT_CODES: dict[Verdict, int] = {"ok": 0, "breaking": 1, "inconclusive": 3}
-_ONLY_IF_SET = {"host", "alternatives", "summary", "differences", "closest", "evidence", "grounds", "uncounted"}
+_ONLY_IF_SET = {"host", "uncounted"}  # of entries and of tokens; the rest is of findings
+_ONLY_IF_SET |= {"alternatives", "verbatim", "summary", "differences", "closest", "evidence", "grounds"}
 
 
 def _without_unset(value: object, handler: SerializerFunctionWrapHandler) -> dict[str, Any]:
@@ -124,6 +125,7 @@ class Report(_Model):
     findings: list[_Finding] = []  # about the run as a whole
     unused: list[Unused] = []
     notes: list[str] = []  # what the run saved, kept or left out, and why
+    verbatim: list[str] = []  # the commands with which notes end
     tokens: Tokens = Tokens()  # spent on live calls
     fail_on: Severity = "breaking"
     command: list[str] = []
@@ -139,9 +141,14 @@ class Report(_Model):
     def causes(self) -> list[Cause]:
         return causes_among(self.findings, self.interactions)
 
+    def offer(self, words: str, command: str) -> None:
+        """Adds a note that ends in a command."""
+        self.notes.append(f"{words}: {command}")
+        self.verbatim.append(command)
+
     @model_serializer(mode="wrap")
     def _with_causes(self, handler: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        fields = handler(self)
+        fields = _without_unset(self, handler)
         head = {name: fields[name] for name in ("version", "mode", "verdict") if name in fields}
         return {**head, "causes": [CauseEntry.of(cause).model_dump() for cause in self.causes], **fields}
 

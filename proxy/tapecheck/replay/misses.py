@@ -17,6 +17,8 @@ from tapecheck.model.interaction import Request
 from tapecheck.redact import REDACTED
 from tapecheck.wire.messages import SENT, is_socket
 
+_Remedy = tuple[str, str]  # its words, and what there is to copy
+_RECORD = "record it with"
 _IN_THE_MESSAGE = 3
 _MOST_DIFFERENCES = 20
 _A_MESSAGE = f"$.request.{SENT}["
@@ -32,11 +34,11 @@ def no_recording(context: Context, library: Library[T], request: Request, key: K
         near = replace(near, differences=[one for one in near.differences if not one.path.startswith(_A_MESSAGE)])
     summary = f"no recording for {request.method} {request.path}"
     parts = [summary + (f" in cassette {named}" if named else "")]
-    record = [f"record it with: {context.record_command}"]
+    record = [(_RECORD, context.record_command)]
     if named and (for_one_test := context.commands_by_cassette.get(named)):
-        record = [f"record it with: {for_one_test}", f"record all that is missing with: {context.record_command}"]
+        record = [(_RECORD, for_one_test), ("record all that is missing with", context.record_command)]
     elif context.record_failed_command:
-        record.append(f"record all the tests that failed with: {context.record_failed_command}")
+        record.append(("record all the tests that failed with", context.record_failed_command))
     if named and not own:
         state = "is empty" if context.store.exists(named) else "does not exist"
         parts.append(f"{context.store.path(named)} {state}")
@@ -60,7 +62,7 @@ def no_recording(context: Context, library: Library[T], request: Request, key: K
     may_keep = not (settings or is_a_handshake or (named and not own) or context.settings.keep_answers)
     if may_keep and context.keep_answers_command:
         command = context.redactor.text(context.keep_answers_command)
-        remedies.append(f"if the edit should not change the answers, keep them with: {command}")
+        remedies.append(("if the edit should not change the answers, keep them with", command))
     finding = _miss(parts, remedies, summary=summary, closest=recording)
     return replace(finding, path=shown[0].path if shown[0].path[0] == "$" else finding.path, differences=shown)
 
@@ -68,12 +70,12 @@ def no_recording(context: Context, library: Library[T], request: Request, key: K
 def on_a_captured_host(context: Context, library: Library[T], site: Site, miss: Finding) -> Finding:
     """With nothing recorded from the host, another host's closest recording would only mislead."""
     host = context.redactor.text(site.host)
-    allow = f"let it go past the proxy, unrecorded, with: --allow-host {URL(f'//{host}').host}"
+    allow = "let it go past the proxy, unrecorded, with", f"--allow-host {URL(f'//{host}').host}"
     paths = (RequestLine.of(recording.key).path for recording in library.first_recordings())
     if site.is_of_a_preset or any(path.startswith(f"/{host}/") for path in paths):
-        return replace(miss, alternatives=(*miss.alternatives, allow))
+        return miss.offering(*allow)
     message = f"no recording of any call to {host}"
-    return _miss([message], [f"record it with: {context.record_command}", allow], summary=message)
+    return _miss([message], [(_RECORD, context.record_command), allow], summary=message)
 
 
 def used_up(context: Context, request: Request, cassette: str, count: int) -> Finding:
@@ -81,27 +83,28 @@ def used_up(context: Context, request: Request, cassette: str, count: int) -> Fi
     message = f"{request.method} {request.path} matched in {cassette}, but {recordings} used up (--strict)"
     command = context.record_anew_command
     summary = f"{request.method} {request.path} matched, but {recordings} used up (--strict)"
-    return _miss([message], [f"if the app is right to ask again, record it with: {command}"], summary=summary)
+    return _miss([message], [(f"if the app is right to ask again, {_RECORD}", command)], summary=summary)
 
 
 def in_a_socket(context: Context, path: str, what: str, found: list[RequestDifference]) -> Finding:
     """`--missing` would replay the socket too, since only its later messages show it to be another."""
     summary = f"on the WebSocket {path}, {what}"
     shown = tuple(difference.shown() for difference in found[:_MOST_DIFFERENCES])
-    record = f"record it with: {context.record_anew_command}"
+    record = _RECORD, context.record_anew_command
     finding = _miss([summary, *map(in_one_line, shown[:_IN_THE_MESSAGE])], [record], summary=summary)
     return replace(finding, path=shown[0].path if shown else finding.path, differences=shown)
 
 
-def _changes_of_settings(context: Context, near: Closest) -> list[str]:
+def _changes_of_settings(context: Context, near: Closest) -> list[_Remedy]:
     if rule := near.match_rule():
-        return [f"a time or an id differs, so add to [match] in tapecheck.toml: {rule}"]
+        return [("a time or an id differs, so add to [match] in tapecheck.toml", rule)]
     if str(near.differences[0].recorded).startswith(f"{REDACTED}:") and not context.settings.redact.prompts:
-        return ["the recording holds digests, so set prompts = true under [redact]"]
+        return [("the recording holds digests, so set prompts = true under [redact]", "")]
     return []
 
 
-def _miss(parts: list[str], remedies: list[str], *, summary: str, closest: str | None = None) -> Finding:
-    advice, *alternatives = remedies
-    finding = Finding(MISS, "breaking", "$.request", " | ".join(parts), advice=advice)
-    return replace(finding, alternatives=tuple(alternatives), summary=summary, closest=closest)
+def _miss(parts: list[str], remedies: list[_Remedy], *, summary: str, closest: str | None = None) -> Finding:
+    finding = Finding(MISS, "breaking", "$.request", " | ".join(parts), summary=summary, closest=closest)
+    for remedy in remedies:
+        finding = finding.offering(*remedy)
+    return finding

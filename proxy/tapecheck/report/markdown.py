@@ -25,8 +25,7 @@ _ROOM_FOR_CHANGES = 1500  # of one cause
 _MOST_LISTED = 10
 _LONGEST = 600
 MARKS = {"ok": "✅", "breaking": "❌", "unchecked": "❔", "info": "📝"}
-# Text in backticks, a command or a config line that ends the sentence, or a word.
-_PIECE = re.compile(r"(?<!\S)`([^`]+)`([.,;:)]*)(?!\S)|(?<=: )((?:tapecheck [a-z]|(?:\w+=1 )?pytest -|\w+ = \[).*)|\S+")
+_PIECE = re.compile(r"(?<!\S)`([^`]+)`([.,;:)]*)(?!\S)|\S+")  # text in backticks, or a word
 _ORDINARY_WORD = re.compile(r"""(?!.*[Gg][Hh]-\d)[("']*[^\W_]+(?:(?:['-]|(?<=\d)[.,](?=\d))[^\W_]+)*[%)"',.;:!?]*""")
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?!\S)")
 _ACCEPT = """### Accept the change
@@ -76,14 +75,18 @@ def prose(text: str, longest: int = _LONGEST) -> str:
     def piece(found: re.Match[str]) -> str:
         if found[1]:
             return _span(found[1]) + found[2]
-        if found[3]:
-            return _span(found[3])
         if _ORDINARY_WORD.fullmatch(found[0]):
             return found[0]
         word = found[0].rstrip(".,;") or found[0]
         return _span(word) + found[0][len(word) :]
 
     return _LIST_NUMBER.sub(r"\1\\\2", _PIECE.sub(piece, plain(text, longest).strip()))
+
+
+def _ending_in_code(text: str, verbatim: Iterable[str], longest: int = _LONGEST) -> str:
+    """Prose, but a command at its end stays in one piece."""
+    end = max((one for one in verbatim if text.endswith(f" {one}")), key=len, default="")
+    return f"{prose(text.removesuffix(end), longest)} {code(end)}" if end else prose(text, longest)
 
 
 def _span(line: str) -> str:
@@ -118,7 +121,7 @@ def section_of(cause: Cause) -> str:
     if finding.closest:
         blocks.append(f"Closest: {prose(closest(cause))}")
     for number, remedy in enumerate(finding.remedies[:_MOST_LISTED]):
-        blocks.append(prose(remedy) if number else f"**To do:** {prose(remedy)}")
+        blocks.append(("" if number else "**To do:** ") + _ending_in_code(remedy, finding.verbatim))
     if cause.entries:
         blocks.append(f"In {counted(cause.count, 'call')}: {some([code(place, 200) for place in cause.places], 5)}")
     return "\n\n".join(blocks)
@@ -141,7 +144,7 @@ def table_of(titles: tuple[str, ...], rows: Iterable[Iterable[str | None]]) -> s
 
 
 def _about_the_run(report: Report) -> list[str]:
-    notes = [prose(note, 300) for note in report.notes[:_MOST_LISTED]]
+    notes = [_ending_in_code(note, report.verbatim, 300) for note in report.notes[:_MOST_LISTED]]
     facts = [tokens] if (tokens := tokens_spent(report)) else []
     if report.unused:
         names = some([code(name, 120) for name in unused_by_cassette(report)], _MOST_LISTED)

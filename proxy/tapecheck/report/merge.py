@@ -47,6 +47,7 @@ def merge(shards: Mapping[str, Report], expected: int | None = None) -> Report:
         findings=findings,
         unused=unused,
         notes=joined_notes(shards),
+        verbatim=list(dict.fromkeys(command for report in reports for command in report.verbatim)),
         tokens=Tokens.total([report.tokens for report in reports]),
         fail_on=reports[0].fail_on,
         command=reports[0].command,

@@ -24,7 +24,7 @@ from tapecheck.run.child import Child, find_program
 from tapecheck.run.client_hints import CassetteSample
 from tapecheck.run.environment import base_urls
 from tapecheck.run.js_tests import JS_VARIABLES, JsTests
-from tapecheck.run.left_over import REPORT, prune_notes
+from tapecheck.run.left_over import REPORT, offer_to_prune
 from tapecheck.run.run import Run, run_for
 from tapecheck.run.selection import why_filtered
 from tapecheck.run.signals import STOPPING, handling
@@ -55,7 +55,8 @@ async def drive(
         run.dispatcher.tests = None if settings.name else tests
         await run.start(settings.port or 0)
         report = await _around(run, command)
-        report.notes += tests.notes() + _notes_on_unused(run, report, flags)
+        report.notes += tests.notes()
+        _note_unused(run, report, flags)
         return report, run.error
 
     context.ledger.on_news = on_news
@@ -72,7 +73,7 @@ async def drive(
             raise
         await ended.wait()
         report = await run.finish()
-        report.notes += _notes_on_unused(run, report, flags)
+        _note_unused(run, report, flags)
         return report, run.error
 
 
@@ -106,11 +107,11 @@ async def _around(run: Run, command: Sequence[str]) -> Report:
     return report.model_copy(update={"command": shown, "command_exit_code": code, "partial": bool(interruptions)})
 
 
-def _notes_on_unused(run: Run, report: Report, flags: Sequence[str]) -> list[str]:
+def _note_unused(run: Run, report: Report, flags: Sequence[str]) -> None:
     """Only after a run that `prune` would trust: any other leaves most recordings unused, which is no news."""
     settings = run.context.settings
     if report.exit_code or report.partial or report.shard or run.error:
-        return []
+        return
     cassettes = list(dict.fromkeys(unused.cassette for unused in report.unused))
     if run.mode.is_live:
         from tapecheck.record.recorder import Recorder
@@ -119,13 +120,11 @@ def _notes_on_unused(run: Run, report: Report, flags: Sequence[str]) -> list[str
     # With a name, the command may be one of several that each have a cassette in the folder.
     cassettes = [name for name in cassettes if settings.name in (None, name)]
     if not cassettes or (report.command and why_filtered(report.command, Path.cwd())):
-        return []
+        return
     replay = _command_line(settings, ["replay", "--report", REPORT, *flags], report.command)
     config = flags[flags.index("--config") :][:2] if "--config" in flags else []
     only = ["--only", settings.name] if settings.name else []
-    return prune_notes(
-        cassettes, settings, replay, [*config, *_folder_flags(settings), *only], is_server=not report.command
-    )
+    offer_to_prune(report, cassettes, settings, replay, [*config, *_folder_flags(settings), *only])
 
 
 def _allow_all_open_files() -> None:

@@ -87,8 +87,8 @@ class Comparer:
 
     def _no_recording(self, live: View, outcome: str) -> Finding:
         command = self.context.record_anew_command if live.interaction.is_socket else self.context.record_command
-        message, advice = f"this call has no recording, {outcome}", f"Run: {command}"
-        return Finding("no-recording", "warning", "$.request", message, advice=advice)
+        missing = Finding("no-recording", "warning", "$.request", f"this call has no recording, {outcome}")
+        return missing.offering("Run", command)
 
     def _prepare(self, cassette: Cassette, interaction: Interaction) -> Recorded:
         if self._edition is None or self._edition.cassette is not cassette:

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.mcp import HttpClient, OverHttp
 from tests.support.mcp_server import message, text
-from tests.support.provider import SSE, Reply
+from tests.support.provider import JSON, SSE, Reply
 from tests.support.proxy import everything_in, serving, wait_until
 
 PROGRESS = b'data: {"jsonrpc": "2.0", "method": "notifications/progress", "params": {"progress": 1}}\n\n'
@@ -31,6 +31,17 @@ def session(mode, provider, cassette):
             client.request("tools/call", name="echo", arguments={"words": "Hi"})
         wait_until(lambda: not proxy.run.dispatcher.under_way)
     return proxy
+
+
+def test_an_error_of_a_server_on_aws_is_not_taken_for_our_own(project, provider):
+    server, body = OverHttp(), {"message": "No such tool"}
+    refusal = Reply(body, 404, [*JSON, ("x-amzn-errortype", "ResourceNotFoundException")])
+    provider.script = lambda request: refusal if b"tools/call" in request.body else server(request)
+    for mode in ("record", "replay"):
+        with serving(mode, provider, succeeded=True) as proxy, HttpClient(proxy, cassette="notes") as client:
+            client.start()
+            client.request("tools/call", name="echo", arguments={})
+            assert (mode, client.next()) == (mode, body)
 
 
 @pytest.mark.parametrize("cassette", ["notes", None])

@@ -16,7 +16,7 @@ from tapecheck.core.mcp.playing import Player
 from tapecheck.core.mcp.session import Counts, Moment, Session
 from tapecheck.core.mcp.way_out import WayOut, without_notes
 from tapecheck.core.mode import Mode, UpstreamError
-from tapecheck.core.replies import own_error_in
+from tapecheck.core.replies import OwnError
 from tapecheck.dialects.loose import json_in
 from tapecheck.dialects.mcp import Mcp, belongs_to_a_session, messages
 from tapecheck.dialects.mcp.messages import SESSION_HEADER, is_request, is_response, method_of
@@ -68,8 +68,8 @@ class Sessions:
         call.upstream = way_out
         reply = await self._mode.handle(call)
         was_awaited = is_response(message) and session.take_reply(message.get("id"))
-        if reason := own_error_in(reply):
-            return _as_json_rpc(reply, message, reason), False
+        if isinstance(reply, OwnError):
+            return _as_json_rpc(reply, message, reply.message), False
         if way_out and way_out.was_used:
             has_notes = call.is_endless and not isinstance(reply.body, bytes)
             return replace(reply, body=without_notes(reply.chunks())) if has_notes else reply, True
