@@ -7,22 +7,28 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from tapecheck.dialects.anatomy import Anatomy, Excuse, Names, Needs, Words
-from tapecheck.dialects.base import Answer, Demands, Dialect, Finish, Piece, ToolCall, Turn, finish_of
+from tapecheck.dialects.base import Answer, Demands, Dialect, Finish, Piece, Turn, finish_of
 from tapecheck.dialects.chat import offered_tools, with_choice
 from tapecheck.dialects.conversation import (
     cut,
     instructions,
     merged,
-    result_text,
-    spoken,
     with_sorted_results,
     without_made_up_cache_key,
     without_system,
 )
 from tapecheck.dialects.excuses import COMMON, CONTENT_FILTERS, asks_for_reasoning, includes
 from tapecheck.dialects.failure import reason_in
-from tapecheck.dialects.joining import add, in_order, joined
-from tapecheck.dialects.loose import Object, arguments_of, at, count_at, object_at, objects_at, string_at, text_of
+from tapecheck.dialects.loose import Object, at, count_at, object_at, objects_at, string_at, text_of
+from tapecheck.dialects.responses.items import (
+    CALLS,
+    call_in,
+    is_a_result,
+    is_for_the_app,
+    output_so_far,
+    parts_of,
+    turn_of,
+)
 from tapecheck.wire.event import Event
 from tapecheck.wire.exact_json import Json
 
@@ -31,7 +37,6 @@ if TYPE_CHECKING:
 
 _PATH = re.compile(r"/responses(/(?!compact$|input_tokens$)[^/]+)?$")
 _CLOSING = ("response.completed", "response.incomplete", "response.failed")
-CALLS = ("function_call", "custom_tool_call")
 _FINISHES: dict[str, Finish] = {"completed": "stop", "max_output_tokens": "length", "content_filter": "refusal"}
 _EXCUSES = (
     Excuse(
@@ -115,19 +120,19 @@ class Responses(Dialect):
         return _PATH.search(path) is not None
 
     def turns(self, request: Json) -> list[Turn]:
-        return instructions(at(request, "instructions")) + merged(map(_turn, objects_at(_listed(request), "input")))
+        return instructions(at(request, "instructions")) + merged(map(turn_of, objects_at(_listed(request), "input")))
 
     def previous_answer(self, request: Json) -> str | None:
         return string_at(request, "previous_response_id")
 
     def opening(self, request: Json) -> Json:
-        return cut(_listed(request), "input", lambda item: isinstance(item, dict) and _turn(item).role == "assistant")
+        return cut(_listed(request), "input", lambda item: isinstance(item, dict) and turn_of(item).role == "assistant")
 
     def normalise(self, request: Json) -> Json:
         return with_sorted_results(
             without_made_up_cache_key(request),
             "input",
-            lambda item: string_at(item, "call_id") if _answers(item) else None,
+            lambda item: string_at(item, "call_id") if is_a_result(item) else None,
         )
 
     def demands(self, request: Json) -> Demands:
@@ -148,7 +153,7 @@ class Responses(Dialect):
         for event in events:
             response = object_at(event.data, "response") or response
         # A stream that was cut has no closing event, and some servers leave the output out of theirs.
-        return response if response.get("output") else response | {"output": _output_so_far(events)}
+        return response if response.get("output") else response | {"output": output_so_far(events)}
 
     def pieces_of(self, event: Event, kind: str | None) -> Iterator[Piece]:
         data, opens = object_at(event.data), kind == "response.output_item.added"
@@ -168,8 +173,8 @@ class Responses(Dialect):
         output = objects_at(response, "output")
         messages = [item for item in output if item.get("type") == "message"]
         final = [item for item in messages if item.get("phase") != "commentary"]
-        parts = _parts_of(messages)
-        calls = tuple(_call(item) for item in output if item.get("type") in CALLS)
+        parts = parts_of(messages)
+        calls = tuple(call_in(item) for item in output if item.get("type") in CALLS)
         reason = at(response, "incomplete_details", "reason") or at(response, "status")
         return Answer(
             text_of(parts),
@@ -178,8 +183,8 @@ class Responses(Dialect):
             "refusal" if any(part.get("refusal") for part in parts) else finish_of(reason, _FINISHES, calls),
             count_at(response, "usage", "input_tokens"),
             count_at(response, "usage", "output_tokens"),
-            final_text=text_of(_parts_of(final)) if len(final) < len(messages) else None,
-            awaits_app=bool(output) and _is_for_the_app(output[-1]),
+            final_text=text_of(parts_of(final)) if len(final) < len(messages) else None,
+            awaits_app=bool(output) and is_for_the_app(output[-1]),
         )
 
     def error_in(self, payload: Json) -> str | None:
@@ -208,48 +213,3 @@ def _listed(request: Json) -> Json:
     """A text as input is short for one user message."""
     text = string_at(request, "input")
     return request if text is None else request | {"input": [{"role": "user", "content": text}]}
-
-
-def _parts_of(messages: list[Object]) -> list[Object]:
-    return [part for message in messages for part in objects_at(message, "content")]
-
-
-def _is_for_the_app(item: Object) -> bool:
-    """A call that the server runs itself has no `call_id`, or is followed by its output."""
-    kind = string_at(item, "type") or ""
-    is_built_in_call = kind.endswith("_call") and kind not in CALLS and bool(item.get("call_id"))
-    return is_built_in_call or kind.endswith("_approval_request")
-
-
-def _answers(item: Json) -> bool:
-    return (string_at(item, "type") or "").endswith(("_output", "_approval_response"))
-
-
-def _call(item: Object) -> ToolCall:
-    arguments = item["input"] if "input" in item else arguments_of(item.get("arguments"))
-    return ToolCall(string_at(item, "call_id"), string_at(item, "name"), arguments)
-
-
-def _turn(item: Object) -> Turn:
-    if _answers(item):
-        return Turn("tool", result_text(item.get("output")), call_id=string_at(item, "call_id"))
-    if "role" in item:
-        return spoken(item["role"], item.get("content"))
-    return Turn("assistant", tool_calls=(_call(item),) if item.get("type") in CALLS else ())
-
-
-def _output_so_far(events: Sequence[Event]) -> list[Object]:
-    items: dict[int, Object] = {}
-    texts: dict[int, Object] = {}
-    for event in events:
-        kind, index = at(event.data, "type"), count_at(event.data, "output_index")
-        if item := object_at(event.data, "item"):
-            items[index] = add({}, item, ("arguments",))
-            texts.pop(index, None)
-        elif kind == "response.function_call_arguments.delta":
-            add(items.setdefault(index, {}), {"arguments": at(event.data, "delta")}, ("arguments",))
-        elif kind == "response.output_text.delta":
-            add(texts.setdefault(index, {"type": "output_text"}), {"text": at(event.data, "delta")}, ("text",))
-    for index, text in texts.items():
-        items.setdefault(index, {"type": "message", "role": "assistant"})["content"] = [joined(text)]
-    return in_order(items)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tapecheck.dialects.bender import BROKE_OFF, REFUSAL, BlockBender, CallSlots, Spread, another_id, pieces, strings
 from tapecheck.dialects.loose import Object, count_at, object_at, objects_at
-from tapecheck.dialects.responses import CALLS
+from tapecheck.dialects.responses.items import CALLS
 from tapecheck.wire.body import Body
 from tapecheck.wire.event import Event
 
