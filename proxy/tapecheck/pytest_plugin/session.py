@@ -25,7 +25,7 @@ from tapecheck.report.files import to_json, write_report
 from tapecheck.report.merge import merge
 from tapecheck.report.terminal import summary
 from tapecheck.report.text import plain, some
-from tapecheck.run.left_over import REPORT, prune_notes
+from tapecheck.run.left_over import REPORT, offer_to_prune
 from tapecheck.run.run import Run
 from tapecheck.verify.pending_writer import PendingWriter
 from tapecheck.verify.verifier import Verifier
@@ -115,7 +115,7 @@ class SessionHooks:
         mode, is_worker = self._suite_run.mode, hasattr(self._config, "workerinput")
         return mode.left_over(only_whole=is_worker) if isinstance(mode, Recorder) else []
 
-    def _prune_notes(self, cassettes: list[str]) -> list[str]:
+    def _offer_to_prune(self, report: Report, cassettes: list[str]) -> None:
         config, settings = self._config, self._suite_run.context.settings
         ours = ("--tapecheck=", "--tapecheck-report=")
         arguments = [word for word in config.invocation_params.args if not word.startswith(ours)]
@@ -124,7 +124,7 @@ class SessionHooks:
         folder = os.path.relpath(cassette_folder, here) if cassette_folder.drive == here.drive else str(cassette_folder)
         flags = ["--cassettes", folder] if folder != "cassettes" else []
         flags += ["--config", given] if (given := config.known_args_namespace.tapecheck_config) else []
-        return prune_notes(cassettes, settings, replay, flags)
+        offer_to_prune(report, cassettes, settings, replay, flags)
 
     def _conclude(self, session: pytest.Session, own: dict[str, Any]) -> None:
         parts = {name: part for name, part in {"main": own, **self._workers}.items() if part}
@@ -146,17 +146,17 @@ class SessionHooks:
         if standing := gathered("left_standing"):
             why = "tests outside this run may share; to renew them, record the whole suite or delete the file"
             report.notes.append(f"Replayed {some(standing, 5)}, which {why}.")
+        redacted = self._suite_run.context.redactor.text
+        report.command = ["pytest", *map(redacted, self._config.invocation_params.args)]
         is_green = session.exitstatus == pytest.ExitCode.OK and report.verdict == "ok"
         if is_green and not report.partial and report.mode != "verify":
             left_over = set.intersection(*(set(part["left_over"]) for part in parts.values()))
             left_over.update(unused.cassette for unused in report.unused)
-            report.notes += self._prune_notes(sorted(name for name in left_over if not is_spared(name)))
-        redacted = self._suite_run.context.redactor.text
-        report.notes = [redacted(note) for note in report.notes]
+            self._offer_to_prune(report, sorted(name for name in left_over if not is_spared(name)))
+        report.notes, report.verbatim = [*map(redacted, report.notes)], [*map(redacted, report.verbatim)]
         for entry in report.interactions if self._workers else ():
             entry.path = redacted(entry.path)
             entry.findings = [finding.scrubbed(redacted) for finding in entry.findings]
-        report.command = ["pytest", *map(redacted, self._config.invocation_params.args)]
         report.command_exit_code = int(session.exitstatus)
 
         self._report, self._errors = report, gathered("errors")

@@ -119,7 +119,7 @@ class Recordings:
             finding = finding.lowered(finding.severity, why)
         if follows_fault:
             advice = "this turn follows a bent answer: record the conversation to its end without the fault"
-            finding = replace(finding, advice=advice, alternatives=())
+            finding = replace(finding, advice=advice, alternatives=(), verbatim=())
         outcome = context.ledger.outcome(name, request.method, request.path, [finding, *others], "unmatched")
         context.ledger.add(outcome, call=call)
         return error_reply(call.live.headers, 400, "replay_miss", finding.line)
