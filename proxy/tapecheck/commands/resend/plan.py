@@ -105,7 +105,8 @@ def _route_for(recording: Reference, routes: Routes, site: Site | None) -> Route
         was = f", which was recorded against {call.origin}" if call.origin else ""
         raise ConfigError(f"nothing was sent: {recording.cassette} calls {call.request.path}{was}; give {how}")
     if route.source == "default" and call.origin and origin_of(call.origin) != origin_of(route.origin):
-        variable = "AWS_REGION" if route.is_signed else PRESETS[name].url_variables[0].name
+        regions = PRESETS[name].regions
+        variable = regions.variables[0] if regions and regions.variables else PRESETS[name].url_variables[0].name
         raise ConfigError(
             f"nothing was sent: {recording.cassette} was recorded against {call.origin}, and its requests would go to "
             f"{route.origin}, with your key; say which is meant with {how} or {variable}"

@@ -21,7 +21,7 @@ from tapecheck.commands.scaffold.js_setup import JsSetup, runner_of, setup_for
 from tapecheck.config.file import read_toml
 from tapecheck.config.settings import Settings
 from tapecheck.config.upstreams import provider_of
-from tapecheck.dialects.presets import PRESETS
+from tapecheck.dialects.presets import PRESETS, USUAL_PRESET
 from tapecheck.errors import ConfigError
 from tapecheck.run.selection import files_below
 
@@ -109,7 +109,7 @@ def survey(settings: Settings, command: Sequence[str], plugin: bool | None) -> P
         cassettes=Path(os.path.relpath(settings.cassettes)).as_posix(),
         has_recordings=bool(names),
         pending=Path(os.path.relpath(settings.pending)).as_posix(),
-        keys=list(dict.fromkeys(keys)) or [("OPENAI_API_KEY",)],
+        keys=list(dict.fromkeys(keys)) or [PRESETS[USUAL_PRESET].key_variables],
         variables=list(dict.fromkeys(variable for preset in used for variable in preset.other_variables)),
         suites=list(suites),
     )
@@ -119,7 +119,7 @@ def _upstreams_of(suite: dict[str, object]) -> list[str]:
     """Of each request in it: its own, its variants' and its graders'."""
     lists = [tables for key in ("variant", "grader") if isinstance(tables := suite.get(key), list)]
     parts = [suite, *(table for tables in lists for table in tables if isinstance(table, dict))]
-    usual = suite.get("upstream", "openai")
+    usual = suite.get("upstream", USUAL_PRESET)
     return [str(part.get("upstream", usual)) for part in parts if part.keys() & {"request", "upstream"}]
 
 
