@@ -14,7 +14,7 @@ from tapecheck.conversation.quotes import Quotes
 from tapecheck.conversation.steps import Step
 from tapecheck.dialects.base import ToolCall, Turn
 from tapecheck.matching.match import MASKED, Matcher, call_numbers, digest_of, with_ids
-from tapecheck.model.values import with_keyed_strings
+from tapecheck.model.values import with_strings
 from tapecheck.redact.prompts import digest
 from tapecheck.wire.exact_json import Json, dumps
 
@@ -96,7 +96,7 @@ class Skeletons:
             return self._quotes.replaced(value, take_quote)
 
         path, query = (handles.URL_PIECE.sub(take_handle, text) for text in (request.path, request.query))
-        key = self._matcher.key_with(replace(request, path=path, query=query), with_keyed_strings(body, hollowed))
+        key = self._matcher.key_with(replace(request, path=path, query=query), with_strings(body, hollowed))
         return Skeleton(digest_of(key), tuple(gaps))
 
     def kind_of(self, call: Outline) -> tuple[int, str]:

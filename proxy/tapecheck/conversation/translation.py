@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 from tapecheck.conversation.handles import ITEMS, LINK_HEADERS, URL_PIECE, is_handle, may_be_of_a_handle
 from tapecheck.dialects.view import View
 from tapecheck.model.interaction import Request, header
-from tapecheck.model.values import with_keyed_strings
+from tapecheck.model.values import with_strings
 from tapecheck.redact import places
 from tapecheck.wire.body import Body, Part
 from tapecheck.wire.exact_json import Json
@@ -34,7 +34,7 @@ def body_with_strings(body: Body, change: Callable[[str, str], str]) -> Body:
         return replace(
             body, content=[Part(part.headers, body_with_strings(part.body, change)) for part in body.content]
         )
-    return Body(body.form, with_keyed_strings(body.content, change)) if body.form in ("json", "text") else body
+    return Body(body.form, with_strings(body.content, change)) if body.form in ("json", "text") else body
 
 
 class Translation:

@@ -149,4 +149,4 @@ class MadeUpIds:
 
 def swapped(value: Json, new: dict[str, str]) -> Json:
     """A copy in which these whole strings are replaced."""
-    return with_strings(value, lambda text: new.get(text, text))
+    return with_strings(value, lambda _, text: new.get(text, text))

@@ -93,7 +93,7 @@ class WrittenCheck:
                 return values[field_name(whole["name"])]
             return substituted(text, lambda name: escape(as_text(texts[name])) if name in texts else None)
 
-        table = with_strings(self.table, lambda text: fill(text, str))
+        table = with_strings(self.table, lambda _, text: fill(text, str))
         if isinstance(pattern := self.table.get("matches"), str):
             table["matches"] = fill(pattern, re.escape)
         return dict(table)

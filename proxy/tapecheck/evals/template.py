@@ -67,7 +67,7 @@ def with_files(template: Json, folder: Path, depth: int = 0) -> Json:
             raise ValueError(f"{folder / found['path']}: {error}") from None
         return str(with_files(text, folder, depth + 1))
 
-    return with_strings(template, lambda text: _FILE.sub(text_in, text))
+    return with_strings(template, lambda _, text: _FILE.sub(text_in, text))
 
 
 def filled(template: Json, fields: Mapping[str, Json], typed: Mapping[str, Json] | None = None) -> Json:
@@ -76,7 +76,7 @@ def filled(template: Json, fields: Mapping[str, Json], typed: Mapping[str, Json]
     `typed` has a table's cells as numbers, booleans or JSON.
     """
 
-    def fill(text: str) -> Json:
+    def fill(_key: str, text: str) -> Json:
         if (whole := PLACEHOLDER.fullmatch(text.strip())) and whole["typed"]:
             return field_of(typed or fields, field_name(whole["name"]))
         return substituted(text, lambda name: as_text(field_of(fields, name)))

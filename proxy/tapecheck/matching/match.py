@@ -18,7 +18,7 @@ from tapecheck.dialects.telemetry import is_telemetry
 from tapecheck.model.interaction import Request, header
 from tapecheck.model.paths import REMOVE, JsonPath, edited
 from tapecheck.model.settings import PathText, PatternText, Section
-from tapecheck.model.values import with_keyed_strings
+from tapecheck.model.values import with_strings
 from tapecheck.redact import blanks
 from tapecheck.redact.places import is_credential_parameter, is_id
 from tapecheck.wire.exact_json import Json, Spelled, dumps
@@ -205,7 +205,7 @@ def call_numbers(turns: Iterable[Turn]) -> dict[str, str]:
 
 def with_ids(value: Json, new_ids: Mapping[str, str]) -> Json:
     """A copy in which these ids are replaced, wherever they stand as ids."""
-    return with_keyed_strings(value, lambda key, text: new_ids.get(text, text) if is_id(key) else text)
+    return with_strings(value, lambda key, text: new_ids.get(text, text) if is_id(key) else text)
 
 
 def digest_of(key: Key) -> str:

@@ -81,21 +81,12 @@ def strings_in(value: Json) -> Iterator[str]:
             yield from strings_in(child)
 
 
-def with_strings(value: Json, change: Callable[[str], Json]) -> Json:
-    """A copy in which each text is changed. Keys stay."""
+def with_strings(value: Json, change: Callable[[str, str], Json], key: str = "") -> Json:
+    """A copy in which each text is `change(its key, the text)`. Keys stay, and an item has the key of its list."""
     if isinstance(value, list):
-        return [with_strings(item, change) for item in value]
+        return [with_strings(item, change, key) for item in value]
     if isinstance(value, dict):
-        return {key: with_strings(child, change) for key, child in value.items()}
-    return change(value) if isinstance(value, str) else value
-
-
-def with_keyed_strings(value: Json, change: Callable[[str, str], str], key: str = "") -> Json:
-    """The same, where `change` gets a text's key before the text. An item has the key of its list."""
-    if isinstance(value, list):
-        return [with_keyed_strings(item, change, key) for item in value]
-    if isinstance(value, dict):
-        return {name: with_keyed_strings(child, change, name) for name, child in value.items()}
+        return {name: with_strings(child, change, name) for name, child in value.items()}
     return change(key, value) if isinstance(value, str) else value
 
 
