@@ -149,7 +149,7 @@ class Report(_Model):
     @model_serializer(mode="wrap")
     def _with_causes(self, handler: SerializerFunctionWrapHandler) -> dict[str, Any]:
         fields = _without_unset(self, handler)
-        head = {name: fields[name] for name in ("version", "mode", "verdict") if name in fields}
+        head: dict[str, Any] = {name: fields[name] for name in ("version", "mode", "verdict") if name in fields}
         return {**head, "causes": [CauseEntry.of(cause).model_dump() for cause in self.causes], **fields}
 
 

@@ -101,7 +101,7 @@ class Recorder:
             return
         new = self._new_call(view, call.number)
         if view.failure and self._cut_short(call, new):
-            self.failed(call, view, f"the good recording was kept: {view.failure}", _TO_STORE_THE_ERROR)
+            self.failed(call, view, f"the good recording was kept: {view.failure}", (_TO_STORE_THE_ERROR, ""))
             return
         if view.failure and call.cassette is None and (other := self._would_hide(new)):
             self.failed(call, view, f"it would hide the good recording in {other}: {view.failure}")
@@ -116,14 +116,15 @@ class Recorder:
         ledger.add(ledger.outcome(name, request.method, request.path, findings), (name, new.key), call)
         self._save_soon()
 
-    def failed(self, call: Call, view: View, reason: str, advice: str | None = None) -> None:
+    def failed(self, call: Call, view: View, reason: str, remedy: tuple[str, str] | None = None) -> None:
         ledger, request = self._context.ledger, view.interaction.request
         new = self._new_call(view, call.number)
         if whole := self._cut_short(call, new):
             new = self._new_call(whole, call.number)
         new.is_broken = True
         name = self._drafts.add(new, call.cassette)
-        findings = [could_not_check(f"not recorded: {reason}", advice)]
+        finding = could_not_check(f"not recorded: {reason}")
+        findings = [finding.offering(*remedy) if remedy else finding]
         ledger.add(ledger.outcome(name, request.method, request.path, findings, "inconclusive"), (name, new.key), call)
         self._save_soon()
 
@@ -207,10 +208,10 @@ class Recorder:
         names = (name for name in self._context.store.names() if not is_of_an_eval(name))
         return [name for name in names if name not in is_used_up or not (only_whole or is_used_up[name])]
 
-    def _how_to_record_a_login(self) -> str:
+    def _how_to_record_a_login(self) -> tuple[str, str]:
         if self.sharing:
-            return "Record the login with it: run the whole suite in one process, without TAPECHECK_MISSING."
-        return f"Record the login with it: {self._context.record_anew_command}"
+            return "Record the login with it: run the whole suite in one process, without TAPECHECK_MISSING.", ""
+        return "Record the login with it", self._context.record_anew_command
 
     def _policy_for(self, cassette: str) -> Policy:
         """A cassette of the test's own then holds this run's calls to it alone, unless `--missing` is set."""

@@ -133,8 +133,7 @@ class Run:
         unused = coverage.left_out if coverage else self.mode.unused()
         if unused and settings.fail_unused and not coverage:
             message = f"{len(unused)} of the recordings were not used (--fail-unused)"
-            advice = "See: tapecheck prune --help"
-            findings.append(Finding(UNUSED, "breaking", "$", message, advice=advice))
+            findings.append(Finding(UNUSED, "breaking", "$", message).offering("See", "tapecheck prune --help"))
         return Report(
             mode=self.mode.name,
             verdict=verdict_of(entries, findings if entries else ledger.findings, settings.fail_on),

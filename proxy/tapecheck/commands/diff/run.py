@@ -37,10 +37,11 @@ def diff_since(revision: str, settings: Settings) -> Report:
     old = _recordings(_readable(before, [name for name in before.names if name not in unchanged], findings), context)
     new = _recordings((store.read(name) for name in stored if name not in unchanged), context)
 
-    pairs, notes = Pairs(old, new, context.matcher), []
+    pairs, notes, verbatim = Pairs(old, new, context.matcher), [], []
     if pairs.added and (left := pairs.pair_with_leftovers(_recordings(map(store.read, sorted(unchanged)), context))):
         where = some(sorted({step.cassette for step in left}), 3)
-        notes.append(f"Still there are the recordings from before the edit, in {where}. See: tapecheck prune --help")
+        verbatim.append("tapecheck prune --help")
+        notes.append(f"Still there are the recordings from before the edit, in {where}. See: {verbatim[0]}")
     night = Night()
     changed = dict(changes_of(pairs, new, night))
     notes += kept_answers(step.cassette for step in new if step.interaction.kept_answer)
@@ -66,6 +67,7 @@ def diff_since(revision: str, settings: Settings) -> Report:
         interactions=[entry.model_copy(update={"verdict": "ok"}) for entry in entries],  # a diff fails nothing
         findings=[one.scrubbed(clean) for one in findings],
         notes=[clean(note) for note in (f"Compared {settings.cassettes} with {revision}.", *notes)],
+        verbatim=verbatim,
     )
 
 
