@@ -92,7 +92,7 @@ class Originals(Generic[S]):
         return [known[step.key] ^ words for step in recordings]
 
     def _words_of(self, step: Step) -> WordSet:
-        return _words(_as_text(self._matcher.comparable(step.interaction.request)))
+        return _words(_without_escapes(self._matcher.comparable(step.interaction.request)))
 
     def _said(self, step: Step) -> tuple[str, ...]:
         """Of a request that carries no conversation, such as one for embeddings, all of its values."""
@@ -105,7 +105,7 @@ class Originals(Generic[S]):
         body = self._matcher.comparable(step.interaction.request)
         if isinstance(body, dict):  # its names and the model would make any two requests look alike
             body = [value for name, value in body.items() if name != "model"]
-        return (_as_text(body),)
+        return (_without_escapes(body),)
 
 
 def turn_of(step: Step) -> Hashable:
@@ -141,7 +141,7 @@ def _are_alike(one: WordSet, other: WordSet) -> bool:
     return 2 * len(one & other) >= min(len(one), len(other))
 
 
-def _as_text(value: Json) -> str:
+def _without_escapes(value: Json) -> str:
     return _ESCAPE.sub(" ", to_text(value))
 
 

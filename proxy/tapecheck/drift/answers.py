@@ -10,7 +10,7 @@ from tapecheck.dialects.loose import string_at
 from tapecheck.dialects.view import View
 from tapecheck.drift.differences import differences
 from tapecheck.drift.evidence import Witnesses
-from tapecheck.drift.fields import Circumstances, Verdict, judge, worded
+from tapecheck.drift.fields import Circumstances, Ruling, judge, worded
 from tapecheck.drift.outline import outline_of
 from tapecheck.drift.rules import ADVICE, finding
 from tapecheck.drift.shape import Node, Shape, shape_of, sketch
@@ -58,7 +58,7 @@ def finish_changed(recorded: View, live: View) -> Iterator[Finding]:
         yield finding("finish-changed", "warning", "$.finish", "the model now refuses", before.finish, "refusal")
 
 
-def nothing_said(recorded: View, live: View, given: Circumstances, news: list[Verdict]) -> Iterator[Finding]:
+def nothing_said(recorded: View, live: View, given: Circumstances, news: list[Ruling]) -> Iterator[Finding]:
     """For answers in whose structure nothing broke. A model may say nothing, but hardly just when a new field comes."""
     if _lacks_its_call(live) and not _lacks_its_call(recorded):
         message = f"the finish reason is {_stop_reason(live)[1]}, but the answer has no tool call"
@@ -72,7 +72,7 @@ def nothing_said(recorded: View, live: View, given: Circumstances, news: list[Ve
         yield finding("answer-empty", "breaking" if heirs else "warning", "$.text", message, "an answer", "nothing")
 
 
-def _is_new_text(verdict: Verdict) -> bool:
+def _is_new_text(verdict: Ruling) -> bool:
     """Beside the fields that hold an answer, and not in the envelope."""
     node = verdict.difference.node
     is_text = any(one.filled and "string" in one.types for one in (node, *node.below()))

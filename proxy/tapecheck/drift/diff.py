@@ -10,7 +10,7 @@ from tapecheck.dialects.view import View
 from tapecheck.drift import answers, envelopes, streams, values
 from tapecheck.drift.differences import ShapeDifference, differences
 from tapecheck.drift.evidence import Evidence
-from tapecheck.drift.fields import Circumstances, Verdict, judge, worded
+from tapecheck.drift.fields import Circumstances, Ruling, judge, worded
 from tapecheck.drift.night import group_of
 from tapecheck.drift.notices import notices
 from tapecheck.drift.outline import AnswerOutline
@@ -147,7 +147,7 @@ def _structure(recorded: View, live: View, evidence: Evidence) -> tuple[list[Sha
     return changes, list(streams.bare_chunks(was, now, anatomy)) if is_stream else []
 
 
-def _explains_the_frame(verdict: Verdict, end_mark: str, ending_is_lost: bool) -> bool:
+def _explains_the_frame(verdict: Ruling, end_mark: str, ending_is_lost: bool) -> bool:
     """An event that seems lost may have come after all, with another name or with a changed mark."""
     one = verdict.difference
     if verdict.severity != "breaking" or one.what == "kind gone":
@@ -157,7 +157,7 @@ def _explains_the_frame(verdict: Verdict, end_mark: str, ending_is_lost: bool) -
     return one.spot.event is None and one.node.place in ("$", "$.type", "$.event_type")
 
 
-def _breaks_the_answer(verdict: Verdict, anatomy: Anatomy) -> bool:
+def _breaks_the_answer(verdict: Ruling, anatomy: Anatomy) -> bool:
     """Then the text and the tool calls cannot be read, and what seems wrong with them has the same cause."""
     one = verdict.difference
     place = one.node.place

@@ -8,7 +8,7 @@ from typing import Literal
 
 from tapecheck.dialects.anatomy import COUNTS, LABELS, Anatomy
 from tapecheck.drift.evidence import Witnesses
-from tapecheck.drift.shape import Kind, Node
+from tapecheck.drift.shape import Node, ObjectKind
 from tapecheck.model.paths import step
 from tapecheck.model.values import is_wholly_redacted
 from tapecheck.wire.exact_json import to_text
@@ -158,7 +158,7 @@ class _ShapeWalk:
                 varies = _kind_varies(tag, others)
                 self.found.append(ShapeDifference("kind gone", spot, was, now, varies, always=False, kinds=(tag,)))
 
-    def _lost_tag(self, old: Kind, new: Kind, spot: Spot) -> None:
+    def _lost_tag(self, old: ObjectKind, new: ObjectKind, spot: Spot) -> None:
         """Objects of several kinds may now be mixed, so only the tag is compared, and what may have replaced it."""
         alone = _ShapeWalk(self.anatomy, None)
         alone._fields(old, new, spot, Witnesses())
@@ -174,18 +174,18 @@ class _ShapeWalk:
         alike = [name for name in gone if was.kinds[name].fields.keys() == now.kinds[tag].fields.keys()]
         return next(iter(get_close_matches(tag[:100], alike, 1, cutoff=0)), None)
 
-    def _fields(self, old: Kind, new: Kind, spot: Spot, others: Witnesses[Kind]) -> None:
+    def _fields(self, old: ObjectKind, new: ObjectKind, spot: Spot, others: Witnesses[ObjectKind]) -> None:
         for key in old.fields:
             self._field(old, new, key, spot.at(step(key)), others)
         for key, now in new.fields.items():
             if key not in old.fields:
                 self._new_field(key, now, spot, others)
 
-    def _new_field(self, key: str, now: Node, spot: Spot, others: Witnesses[Kind]) -> None:
+    def _new_field(self, key: str, now: Node, spot: Spot, others: Witnesses[ObjectKind]) -> None:
         seen = others.saw(lambda kind: key in kind.fields, lambda kind: key not in kind.fields)
         self.found.append(ShapeDifference("new", spot.at(step(key)), None, now, seen))
 
-    def _field(self, old: Kind, new: Kind, key: str, spot: Spot, others: Witnesses[Kind]) -> None:
+    def _field(self, old: ObjectKind, new: ObjectKind, key: str, spot: Spot, others: Witnesses[ObjectKind]) -> None:
         was, now = old.fields[key], new.fields.get(key)
         nodes = others.at(lambda kind: kind.fields.get(key))
         always = was.count == old.count and "null" not in was.types
@@ -193,7 +193,7 @@ class _ShapeWalk:
         def note(what: What, varies: bool) -> None:
             self.found.append(ShapeDifference(what, spot, was, now, varies, always, key == old.tag_key))
 
-        def lacks(kind: Kind) -> bool:
+        def lacks(kind: ObjectKind) -> bool:
             node = kind.fields.get(key)
             return node is None or (node.answers < kind.answers if spot.in_chunks else node.count < kind.count)
 
@@ -227,7 +227,7 @@ def _kind_varies(tag: str, others: Witnesses[Node]) -> bool:
     return others.saw(lacks, lambda node: tag in node.kinds)
 
 
-def _untagged_likeness(was: Node, new: Kind) -> Kind | None:
+def _untagged_likeness(was: Node, new: ObjectKind) -> ObjectKind | None:
     """The recorded kind that objects without a tag would be, had they kept it."""
     alike = [old for old in was.kinds.values() if old.fields.keys() - {old.tag_key} <= new.fields.keys()]
     best = max(alike, key=lambda old: len(old.fields), default=None)

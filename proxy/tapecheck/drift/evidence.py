@@ -11,20 +11,20 @@ from tapecheck.drift.outline import AnswerOutline
 from tapecheck.drift.shape import Node, Shape
 
 _DAYS = 14  # to either side of a recording's date
-Part = TypeVar("Part")
+Seen = TypeVar("Seen")
 Other = TypeVar("Other")
 
 
 @dataclass(frozen=True, slots=True)
-class Witnesses(Generic[Part]):
+class Witnesses(Generic[Seen]):
     """One part of the shapes of nearby days, each with its distance in days from the compared recording."""
 
-    days: tuple[tuple[int, Part], ...] = ()
+    days: tuple[tuple[int, Seen], ...] = ()
 
-    def at(self, step: Callable[[Part], Other | None]) -> Witnesses[Other]:
+    def at(self, step: Callable[[Seen], Other | None]) -> Witnesses[Other]:
         return Witnesses(tuple((day, found) for day, part in self.days if (found := step(part)) is not None))
 
-    def saw(self, odd: Callable[[Part], bool], usual: Callable[[Part], bool]) -> bool:
+    def saw(self, odd: Callable[[Seen], bool], usual: Callable[[Seen], bool]) -> bool:
         """Whether the odd case came and went. If only newer recordings have it, it may be the very change to report."""
         last_usual = max([0, *(day for day, part in self.days if usual(part))])
         return any(day <= last_usual and odd(part) for day, part in self.days)

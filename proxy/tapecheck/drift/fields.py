@@ -40,7 +40,7 @@ class Circumstances:
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class Ruling:
     difference: ShapeDifference
     rule: str
     severity: Severity  # as far as this call can tell
@@ -49,7 +49,7 @@ class Verdict:
     move: Move | None = None
 
 
-def judge(found: list[ShapeDifference], anatomy: Anatomy, given: Circumstances) -> list[Verdict]:
+def judge(found: list[ShapeDifference], anatomy: Anatomy, given: Circumstances) -> list[Ruling]:
     verdicts = {one: _verdict(one, anatomy, given) for one in found}
     new = [one for one in found if one.what == "new"]
     gone = [one for one in found if one.what == "gone" and one.node.value_types]
@@ -61,7 +61,7 @@ def judge(found: list[ShapeDifference], anatomy: Anatomy, given: Circumstances) 
     paired |= moves([one for one in gone if one not in paired and one.node.filled], unseen, sure=False)
     for lost, move in paired.items():
         standing: Standing = "essential" if _is_essential(lost, anatomy, given) else "steady"
-        verdicts[lost] = Verdict(
+        verdicts[lost] = Ruling(
             lost, "field-renamed" if move.is_rename else "field-moved", "breaking", standing, move=move
         )
         verdicts[move.source] = None
@@ -72,28 +72,28 @@ def _is_ordinary(node: Node, anatomy: Anatomy) -> bool:
     return node.place in anatomy.answer or anatomy.excuse_for(node.place, node.owner) is not None
 
 
-def _verdict(one: ShapeDifference, anatomy: Anatomy, given: Circumstances) -> Verdict | None:
+def _verdict(one: ShapeDifference, anatomy: Anatomy, given: Circumstances) -> Ruling | None:
     if one.what in _LOSSES:
         return _loss(one, anatomy, given)
     if one.varies:
         return None
     match one.what:
         case "retyped":
-            return Verdict(one, "type-changed", "breaking")
+            return Ruling(one, "type-changed", "breaking")
         case "in parts":
-            return Verdict(one, "type-changed", "info" if "array" in one.node.types else "warning")
+            return Ruling(one, "type-changed", "info" if "array" in one.node.types else "warning")
         case "fraction":
-            return Verdict(one, "value-invalid", "warning")
+            return Ruling(one, "value-invalid", "warning")
         case "kind renamed":
-            return Verdict(one, "kind-renamed", "breaking")
+            return Ruling(one, "kind-renamed", "breaking")
         case "new kind":
-            return Verdict(one, "kind-added", "warning")
+            return Ruling(one, "kind-added", "warning")
     if _is_ordinary(one.node, anatomy):
         return None
-    return Verdict(one, "field-added" if one.what == "new" else "nullability-changed", "info")
+    return Ruling(one, "field-added" if one.what == "new" else "nullability-changed", "info")
 
 
-def _loss(one: ShapeDifference, anatomy: Anatomy, given: Circumstances) -> Verdict | None:
+def _loss(one: ShapeDifference, anatomy: Anatomy, given: Circumstances) -> Ruling | None:
     was = one.node
     holds_the_answer = was.place in anatomy.answer or any(node.place in anatomy.answer for node in was.below())
     if (given.cut and not one.always) or (given.excused and (holds_the_answer or one.what == "emptied")):
@@ -105,14 +105,14 @@ def _loss(one: ShapeDifference, anatomy: Anatomy, given: Circumstances) -> Verdi
         rule = rule if one.what.startswith("gone") else "essential-empty"
         standing = "optional" if _follows_from_silence(one, given) else "essential"
     elif not was.filled:
-        return None if one.varies or _is_ordinary(was, anatomy) else Verdict(one, rule, "info")
+        return None if one.varies or _is_ordinary(was, anatomy) else Ruling(one, rule, "info")
     elif one.what == "emptied" and _excuse(one, anatomy) is None:
         return None  # a list that is still there, with nothing to list today
     elif _breaks_nothing(one, anatomy, given):
         standing, at_most = "varying", "warning"
     else:
         standing = _standing(one, anatomy, given)
-    return Verdict(one, rule, severity_alone(standing, at_most), standing, at_most)
+    return Ruling(one, rule, severity_alone(standing, at_most), standing, at_most)
 
 
 def _is_essential(one: ShapeDifference, anatomy: Anatomy, given: Circumstances) -> bool:
@@ -163,9 +163,9 @@ def _standing(one: ShapeDifference, anatomy: Anatomy, given: Circumstances) -> S
     return "chosen" if excuse.is_chosen else "optional"
 
 
-def worded(verdicts: list[Verdict], root: str) -> list[Finding]:
+def worded(verdicts: list[Ruling], root: str) -> list[Finding]:
     """The same change in several kinds of event or item is one finding, and so are the kinds that one place lost."""
-    causes: dict[object, list[Verdict]] = {}
+    causes: dict[object, list[Ruling]] = {}
     for verdict in verdicts:
         one = verdict.difference
         kinds = one.what if one.what == "kind gone" else one.kinds
@@ -176,14 +176,14 @@ def worded(verdicts: list[Verdict], root: str) -> list[Finding]:
     return [replace(_finding(same, root), grounds=_grounds(same)) for same in worst_first[:_MOST]]
 
 
-def _grounds(same: list[Verdict]) -> Grounds | None:
+def _grounds(same: list[Ruling]) -> Grounds | None:
     if same[0].standing is None:
         return None
     fields = sorted({digest_of(verdict.difference.trail) for verdict in same})
     return Grounds(fields=tuple(fields), standing=same[0].standing, at_most=same[0].at_most)
 
 
-def _finding(same: list[Verdict], root: str) -> Finding:
+def _finding(same: list[Ruling], root: str) -> Finding:
     verdict = same[0]
     one, spot = verdict.difference, verdict.difference.spot
     if len({other.difference.spot.event for other in same}) > 1:

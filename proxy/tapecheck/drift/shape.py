@@ -44,7 +44,7 @@ class Occurrences:
             self.answers += 1
 
 
-class Kind(Occurrences):
+class ObjectKind(Occurrences):
     """The objects at one place that have the same tag, or none."""
 
     __slots__ = ("fields", "tag_key", "trail")
@@ -91,7 +91,7 @@ class Node(Occurrences):
         self.blanks = 0  # empty strings
         self.has_float = self.has_fraction = False
         self.sample: Json = None  # the last scalar, by which a renamed field may be known again
-        self.kinds: dict[str | None, Kind] = {}
+        self.kinds: dict[str | None, ObjectKind] = {}
         self.items: Node | None = None  # of arrays, and of objects whose keys are data
         self.longest = 0
         self.is_opaque = depth >= _DEEPEST or self.place in anatomy.opaque
@@ -178,7 +178,7 @@ class Shape:
     def _add_object(self, node: Node, value: Json, tag_key: str | None, tag: str | None, repeats: bool) -> bool:
         kind = node.kinds.get(tag)
         if kind is None:
-            kind = node.kinds[tag] = Kind(tag_key, f"{node.trail}<{(tag or '')[:80]}>")
+            kind = node.kinds[tag] = ObjectKind(tag_key, f"{node.trail}<{(tag or '')[:80]}>")
         kind.note(self._answer)
         filled, entries = False, []
         for key, member in value.items():

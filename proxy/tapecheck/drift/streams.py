@@ -44,14 +44,14 @@ class Frame:
 
 
 def lost_ending(was: Frame, now: Frame) -> Finding | None:
-    lost = _lost_ending(was, now)
+    lost = _missing_end(was, now)
     # Whether the end of an answer reaches an app that hangs up without waiting for it is a matter of timing.
     if lost and was.view.dialect.anatomy.is_duplex and all(kind != "close" and was.counts[kind] for kind in now.counts):
         return replace(lost, severity="warning", message=f"the app left the socket before {lost.recorded} had come")
     return lost
 
 
-def _lost_ending(was: Frame, now: Frame) -> Finding | None:
+def _missing_end(was: Frame, now: Frame) -> Finding | None:
     anatomy = was.view.dialect.anatomy
     for group in reversed(_closing(was)):
         had = [kind for kind in group.split("|") if was.counts[kind]]

@@ -63,12 +63,12 @@ def _requests(suite: Suite) -> Iterator[Finding]:
     templates += [[grader.rubric, grader.request] for grader in settings.grader]
     for text in never_filled_in(templates):
         advice = 'The placeholders are {{ field }}, {{ field | typed }} and {{ file("path") }}.'
-        yield _as_text(f"{suite.file}: {text} is no placeholder, and is sent as it stands", advice)
+        yield _taken_as_text(f"{suite.file}: {text} is no placeholder, and is sent as it stands", advice)
     headers = [list(variant.headers.values()) for variant in suite.variants]
     for text in strings_in([headers, _keys_in(templates)]):
         if found := PLACEHOLDER.search(text):
             message = f"{suite.file}: {found[0]} is in a header or a key, and is sent as it stands"
-            yield _as_text(message, "Only the values in a request are filled.")
+            yield _taken_as_text(message, "Only the values in a request are filled.")
 
 
 def _keys_in(value: Json) -> list[Json]:
@@ -81,9 +81,9 @@ def _checks(cases: Sequence[Case]) -> Iterator[Finding]:
     first_of = {check.written: check for case in reversed(cases) for check in case.checks}
     for written, check in first_of.items():
         for sentence in check.plain.paths_taken_as_text():
-            yield _as_text(f"{written.place}: {sentence}", None)
+            yield _taken_as_text(f"{written.place}: {sentence}", None)
         for text in never_filled_in(written.table):
-            yield _as_text(f"{written.place}: {text} is no placeholder, so it stays text", None)
+            yield _taken_as_text(f"{written.place}: {text} is no placeholder, so it stays text", None)
     lacking: dict[tuple[str, str], list[str]] = {}
     for case in cases:
         for check in case.checks:
@@ -92,11 +92,11 @@ def _checks(cases: Sequence[Case]) -> Iterator[Finding]:
     for (place, name), ids in lacking.items():
         if any(field_of(case.row.fields, name) is not None for case in cases):
             whose = f"{counted(len(ids), 'case')} with no value for it: {some(ids, 5)}"
-            yield _as_text(f"{place}: {{{{ {name} }}}} stays text in {whose}", "Give those cases the field.")
+            yield _taken_as_text(f"{place}: {{{{ {name} }}}} stays text in {whose}", "Give those cases the field.")
         else:
             similar = difflib.get_close_matches(name, _filled_fields(cases), 1)
             advice = f"Did you mean {{{{ {similar[0]} }}}}?" if similar else "Nothing, if the braces are what is meant."
-            yield _as_text(f"{place}: {{{{ {name} }}}} names a field of no case, so it stays text", advice)
+            yield _taken_as_text(f"{place}: {{{{ {name} }}}} names a field of no case, so it stays text", advice)
 
 
 def _metrics(suite: Suite) -> Iterator[Finding]:
@@ -104,7 +104,7 @@ def _metrics(suite: Suite) -> Iterator[Finding]:
         for text in strings_in(metric.rate_of):
             if is_call_path(text) or PLACEHOLDER.search(text):
                 advice = "A metric counts one value in all cases. To compare with a case's field, write a check."
-                yield _as_text(f'the metric {metric.name} takes "{text}" as text', advice)
+                yield _taken_as_text(f'the metric {metric.name} takes "{text}" as text', advice)
         for option in ("ignore_case", "strip"):
             if getattr(metric, option) and metric.rate_of is None:
                 message = f"{option} has no effect on the metric {metric.name}, which reads numbers"
@@ -169,5 +169,5 @@ def _is_filled(case: Case, name: str) -> bool:
     return case.row.fields.get(name) not in (None, "")
 
 
-def _as_text(message: str, advice: str | None) -> Finding:
+def _taken_as_text(message: str, advice: str | None) -> Finding:
     return Finding("taken-as-text", "warning", "$", message, advice=advice)

@@ -82,7 +82,7 @@ def differences(recorded: Json, sent: Json, path: str) -> Iterator[RequestDiffer
 
 
 def in_one_line(difference: ValueDifference) -> str:
-    return f"{difference.path}: recorded {_quoted(difference.recorded)}, sent {_quoted(difference.live)}"
+    return f"{difference.path}: recorded {_in_backticks(difference.recorded)}, sent {_in_backticks(difference.live)}"
 
 
 def _short(value: Json, other: Json) -> str | None:
@@ -92,7 +92,7 @@ def _short(value: Json, other: Json) -> str | None:
     return abridged(value if isinstance(value, str) and other is ABSENT else to_text(value))
 
 
-def _quoted(text: str | None) -> str:
+def _in_backticks(text: str | None) -> str:
     """Backticks, since several SDKs print the message inside JSON, where quotes would come out escaped."""
     if text is None:
         return "nothing"

@@ -21,7 +21,7 @@ def _without_unset(value: object, handler: SerializerFunctionWrapHandler) -> dic
     return {name: field for name, field in handler(value).items() if field or name not in _ONLY_IF_SET}
 
 
-_Finding = Annotated[Finding, WrapSerializer(_without_unset)]
+_AsWritten = Annotated[Finding, WrapSerializer(_without_unset)]
 
 
 class _Model(BaseModel):
@@ -36,7 +36,7 @@ class Entry(_Model):
     path: str
     verdict: CallVerdict
     count: int = 1
-    findings: list[_Finding] = []
+    findings: list[_AsWritten] = []
     host: str | None = None  # of a captured call, unless it is a preset's
 
     def on_its_host(self, captured: Container[str | None]) -> Entry:
@@ -122,7 +122,7 @@ class Report(_Model):
     verdict: Verdict
     command_exit_code: int | None = None
     interactions: list[Annotated[Entry, WrapSerializer(_without_unset)]] = []
-    findings: list[_Finding] = []  # about the run as a whole
+    findings: list[_AsWritten] = []  # about the run as a whole
     unused: list[Unused] = []
     notes: list[str] = []  # what the run saved, kept or left out, and why
     verbatim: list[str] = []  # the commands with which notes end

@@ -10,7 +10,6 @@ import pytest
 if TYPE_CHECKING:
     from tapecheck.pytest_plugin.fixture import Tape
 
-PLUGIN_NAME = "tapecheck-run"  # of the hooks that exist only while the plugin is on
 _MODES = ("record", "replay", "verify", "off")
 
 

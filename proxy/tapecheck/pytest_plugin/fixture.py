@@ -12,8 +12,7 @@ import pytest
 
 from tapecheck.config import OWN_URL
 from tapecheck.errors import TapecheckError
-from tapecheck.pytest_plugin import PLUGIN_NAME
-from tapecheck.pytest_plugin.names import marker_of
+from tapecheck.pytest_plugin.names import PLUGIN_NAME, marker_of
 from tapecheck.run.remote import control
 
 

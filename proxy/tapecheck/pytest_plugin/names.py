@@ -12,6 +12,8 @@ from tapecheck.cassette.names import FIXTURES, OUTSIDE_TESTS, file_of, part_for
 from tapecheck.core.context import Context
 from tapecheck.errors import CassetteError
 
+PLUGIN_NAME = "tapecheck-run"  # of the hooks that exist only while the plugin is on
+
 
 class Marker(NamedTuple):
     cassette: str | None = None

@@ -12,8 +12,8 @@ import pytest
 from tapecheck.config.load import load_settings
 from tapecheck.config.settings import Settings
 from tapecheck.errors import ConfigError, TapecheckError
-from tapecheck.pytest_plugin import PLUGIN_NAME
 from tapecheck.pytest_plugin.fixture import outer_proxy
+from tapecheck.pytest_plugin.names import PLUGIN_NAME
 from tapecheck.pytest_plugin.project import config_in, root_of
 from tapecheck.pytest_plugin.session import SCRATCH_VARIABLE, SessionHooks
 from tapecheck.pytest_plugin.suite_run import SuiteRun
@@ -25,7 +25,7 @@ from tapecheck.report.text import plain
 def start(config: pytest.Config, mode: str) -> None:
     try:
         if not _is_under_the_command(config, mode):
-            _start(config, mode)
+            _start_own_proxy(config, mode)
     except TapecheckError as error:
         raise pytest.UsageError(f"tapecheck: {plain(str(error))}") from None
 
@@ -40,7 +40,7 @@ def _is_under_the_command(config: pytest.Config, mode: str) -> bool:
     return outer is not None
 
 
-def _start(config: pytest.Config, mode: str) -> None:
+def _start_own_proxy(config: pytest.Config, mode: str) -> None:
     root = root_of(config)
     inherited = os.environ.pop(SCRATCH_VARIABLE, None)
     scratch = Path(inherited or tempfile.mkdtemp(prefix="tapecheck-"))

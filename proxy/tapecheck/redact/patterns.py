@@ -14,21 +14,21 @@ Range = tuple[int, int]
 _ESCAPES = (r"\\[nrt]", r"\\u[0-9a-f]{4}", "%[0-9A-F]{2}", r"[\[;]\dm", r"[\[;]\d\dm")  # the last two: terminal colours
 
 
-class Form(NamedTuple):
+class SecretForm(NamedTuple):
     prefix: str
     rare: str  # a character of the prefix that prose has seldom
     pattern: str  # compiled only once a text has the prefix; where it has a group, only that is secret
 
 
-def _prefixed(prefix: str, rest: str, rare: str = "", not_after: str = "A-Za-z0-9") -> Form:
+def _prefixed(prefix: str, rest: str, rare: str = "", not_after: str = "A-Za-z0-9") -> SecretForm:
     """The prefix must start a word. An escape such as `\\n` or `%3D` may stand before it."""
     text = re.escape(prefix)
     start = "(?:" + "|".join([f"(?<![{not_after}]{text})", *(f"(?<={escape}{text})" for escape in _ESCAPES)]) + ")"
-    return Form(prefix, rare or prefix[-1], f"(?a){text}{start}{rest}")
+    return SecretForm(prefix, rare or prefix[-1], f"(?a){text}{start}{rest}")
 
 
 class Forms:
-    def __init__(self, forms: list[Form]) -> None:
+    def __init__(self, forms: list[SecretForm]) -> None:
         self._by_rare = {rare: [form for form in forms if form.rare == rare] for rare in {form.rare for form in forms}}
         self._any_prefix = {rare: self._finder(rare) for rare in self._by_rare}
 
@@ -86,7 +86,7 @@ KEY_FORMS = Forms(
         *(_prefixed(f"{kind}-", _RANDOM) for kind in ("xoxb", "xoxp", "xoxa", "xoxs", "xapp")),
         *(_prefixed(one.prefix, f"({_RANDOM})" if one.keeps_prefix else _RANDOM, "_") for one in WORDS.issued),
         _prefixed("hooks.slack.com/services/", r"\w{1,16}/\w{1,16}/([A-Za-z0-9]{20,})"),
-        Form(":AA", ":", r"(?a):(?<=\d{8}:)(AA[\w-]{30,})"),  # behind the number of a Telegram bot
+        SecretForm(":AA", ":", r"(?a):(?<=\d{8}:)(AA[\w-]{30,})"),  # behind the number of a Telegram bot
         _prefixed("discord.com/api/webhooks/", r"\d{1,24}/([\w-]{40,})"),
     ]
 )

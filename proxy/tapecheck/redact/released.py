@@ -12,13 +12,13 @@ from collections.abc import Collection, Iterable, Mapping
 from tapecheck.redact import patterns, places
 from tapecheck.redact.assignments import NamedValue
 from tapecheck.redact.embedded import Member
-from tapecheck.redact.patterns import Form, Forms, Range
+from tapecheck.redact.patterns import Forms, Range, SecretForm
 from tapecheck.redact.rules import Rules
 from tapecheck.wire.exact_json import Json
 
 _PEM = "[A-Z ]{0,20}PRIVATE KEY-----"
 _BARE_PEM = rf"-----BEGIN {_PEM}(?:\s|\\++[nr])*+[\w+/]{{16}}[\w\s+/=\\]*+(?:-----END {_PEM})?"
-_FORMS = Forms([*patterns.FIRST_FORMS, Form("-----BEGIN", "-", _BARE_PEM)])
+_FORMS = Forms([*patterns.FIRST_FORMS, SecretForm("-----BEGIN", "-", _BARE_PEM)])
 
 
 class ReleasedRules(Rules):

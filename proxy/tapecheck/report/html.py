@@ -44,12 +44,12 @@ def page(template: str, **values: object) -> str:
     )
     environment.filters["counted"] = text.counted
     environment.filters["number"] = "{:,}".format
-    environment.filters["prose"] = _prose
+    environment.filters["prose"] = _with_code
     environment.globals["passages"] = passages
     return environment.get_template(template).render(values)
 
 
-def _prose(sentence: str) -> Markup:
+def _with_code(sentence: str) -> Markup:
     """What stands in backticks becomes code."""
     pieces = _IN_BACKTICKS.split(text.plain(sentence))
     forms = (Markup("{}"), Markup("<code>{}</code>"))

@@ -19,7 +19,7 @@ from tapecheck.wire.exact_json import parse_or_none
 CONTROL = "/__tapecheck/"
 SetFault = Callable[[str | None, str | None], None]  # the fault, or None to lift it; and the cassette
 
-_Handler = Callable[[web.BaseRequest], Awaitable[Reply]]
+_Control = Callable[[web.BaseRequest], Awaitable[Reply]]
 _FAULT_USAGE = 'send {"fault": "NAME"}, and for one cassette alone add "cassette"'
 _PATIENCE = 0.5  # seconds; an app may have its whole answer before the upstream has closed it
 _DONE = {"status": "ok"}
@@ -30,7 +30,7 @@ class Controls:
         self._dispatcher = dispatcher
         self._make_report = report
         self._set_fault = set_fault
-        self._routes: dict[str, dict[str, _Handler]] = {
+        self._routes: dict[str, dict[str, _Control]] = {
             "health": {"GET": self._health, "HEAD": self._health},
             "requests": {"GET": self._requests},
             "reset": {"POST": self._reset},

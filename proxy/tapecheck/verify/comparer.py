@@ -37,7 +37,7 @@ class Comparer:
         """Also works out all that calls need from the recordings, in steps too short to hold up the loop."""
         yield from self.library.load()
         for recording in self.library.recordings():
-            _read_ahead(recording.prepared)
+            _make_ready(recording.prepared)
             yield
         yield from self._peers.gather()
 
@@ -98,7 +98,7 @@ class Comparer:
         return Recorded(Step(view, self.context.matcher), cassette.last_seen(interaction), self._edition, trimmed)
 
 
-def _read_ahead(recorded: Recorded) -> None:
+def _make_ready(recorded: Recorded) -> None:
     body = recorded.step.interaction.response.body
     read_ahead(recorded.step.view, with_shape=body.form == "json" and len(body.encode()) >= IN_A_THREAD_FROM)
     _ = recorded.step.handed_out, recorded.edition.digest

@@ -11,15 +11,15 @@ _LONG_TEXT = 256
 _MOST_BYTES = 16 << 20  # of each of the two generations
 _OF_AN_ENTRY = 300  # bytes, besides the text of its value
 
-_Key = tuple[tuple[str, ...], bytes]
+_Likeness = tuple[tuple[str, ...], bytes]
 
 
 class SharedParts:
     """Remembers the list items and long texts of the latest bodies."""
 
     def __init__(self) -> None:
-        self._recent: dict[_Key, Json] = {}
-        self._older: dict[_Key, Json] = {}
+        self._recent: dict[_Likeness, Json] = {}
+        self._older: dict[_Likeness, Json] = {}
         self._recent_bytes = 0
 
     def put_into(self, body: Json, place: tuple[str, ...] = ()) -> None:

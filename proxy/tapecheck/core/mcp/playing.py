@@ -15,7 +15,7 @@ from tapecheck.wire.body import decode, media_type
 from tapecheck.wire.exact_json import Json
 
 
-class _StoredMessage(NamedTuple):
+class _RecordedPiece(NamedTuple):
     raw: bytes
     message: Json = None  # None for framing, and for what is no JSON
 
@@ -59,7 +59,7 @@ class Player:
         waiting = list(_timed(pieces, since))
         session.owed += filter(None, (moment for moment, _ in waiting))
 
-        def due() -> tuple[Moment | None, _StoredMessage] | None:
+        def due() -> tuple[Moment | None, _RecordedPiece] | None:
             return next((one for one in waiting if session.has_reached(one[0])), None)
 
         def settle(moment: Moment | None) -> None:
@@ -80,7 +80,7 @@ class Player:
             for moment, _ in waiting:
                 settle(moment)
 
-    async def _sending(self, piece: _StoredMessage, pieces: list[_StoredMessage]) -> AsyncIterator[bytes]:
+    async def _sending(self, piece: _RecordedPiece, pieces: list[_RecordedPiece]) -> AsyncIterator[bytes]:
         """After a request of its own, a server goes on only once it has the reply, unless it took that request back."""
         if not is_request(piece.message) or any(cancelled_by(one.message) == piece.message["id"] for one in pieces):
             yield piece.raw
@@ -93,24 +93,24 @@ class Player:
         finally:
             session.awaited[:] = [one for one in session.awaited if one is not ticket]
 
-    def _resumed(self, piece: _StoredMessage, recorded: Reply) -> _StoredMessage:
+    def _resumed(self, piece: _RecordedPiece, recorded: Reply) -> _RecordedPiece:
         if self.request is None and is_response(piece.message) and self.session.unanswered:
             return next(replace(self, request=self.session.unanswered.pop(0))._pieces(piece.raw, recorded))
         return piece
 
-    def _pieces(self, raw: bytes, recorded: Reply) -> Iterator[_StoredMessage]:
+    def _pieces(self, raw: bytes, recorded: Reply) -> Iterator[_RecordedPiece]:
         body = decode(raw, recorded.headers.get("Content-Type", ""))
         if body.form == "json":
             message = self._addressed(body.content)
-            yield _StoredMessage(replace(body, content=message).encode(), message)
+            yield _RecordedPiece(replace(body, content=message).encode(), message)
         elif body.form != "sse":
-            yield _StoredMessage(raw)
+            yield _RecordedPiece(raw)
         else:
             for event in body.content:
                 if event.data is None:
-                    yield _StoredMessage(replace(body, content=[event]).encode())
+                    yield _RecordedPiece(replace(body, content=[event]).encode())
                 elif (message := self._addressed(event.data)) is not None:
-                    yield _StoredMessage(
+                    yield _RecordedPiece(
                         replace(body, content=[replace(event, data=message, text=None)]).encode(), message
                     )
 
@@ -118,7 +118,7 @@ class Player:
         return addressed_to(self.request, message) if self.request and isinstance(message, dict) else message
 
 
-def _timed(pieces: list[_StoredMessage], since: Counts) -> Iterator[tuple[Moment | None, _StoredMessage]]:
+def _timed(pieces: list[_RecordedPiece], since: Counts) -> Iterator[tuple[Moment | None, _RecordedPiece]]:
     moment = None
     for piece in pieces:
         if piece.raw.startswith(NOTE) and piece.raw != END:

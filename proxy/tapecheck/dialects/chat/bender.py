@@ -20,7 +20,7 @@ from tapecheck.wire.event import Event
 from tapecheck.wire.exact_json import to_text
 
 _SAID = ("content", "tool_calls", "function_call", "audio")
-_Piece = tuple[Object, Event]
+_InEvent = tuple[Object, Event]
 
 
 class ChatBender(Bender):
@@ -83,13 +83,13 @@ class ChatBender(Bender):
             if choice.get("native_finish_reason"):
                 choice["native_finish_reason"] = reason
 
-    def _choices(self) -> list[_Piece]:
+    def _choices(self) -> list[_InEvent]:
         """The first choice, as each event has it. Any others stay as they are."""
         return [(choice, event) for event in self.events if (choice := _first_choice(event))]
 
-    def _calls(self) -> list[list[_Piece]]:
-        calls: list[list[_Piece]] = []
-        at_index: dict[int, list[_Piece]] = {}
+    def _calls(self) -> list[list[_InEvent]]:
+        calls: list[list[_InEvent]] = []
+        at_index: dict[int, list[_InEvent]] = {}
         for choice, event in self._choices():
             message = _message(choice)
             for piece in objects_at(message, "tool_calls") or filter(None, [object_at(message, "function_call")]):
