@@ -13,6 +13,7 @@ import pytest
 
 from tapecheck.model.interaction import Request
 from tapecheck.redact import REDACTED, Redactor
+from tapecheck.wire.body import Body
 from tests.support.provider import JSON, SSE, Reply, ask, chat, chat_chunks
 from tests.support.proxy import CHAT, cli, server, serving, stored, wait_until
 from tests.support.samples import SAMPLES, WEATHER, Call
@@ -389,8 +390,13 @@ def test_the_configs_in_the_docs_load_and_their_commands_run(provider):
         assert cli(*line.partition("#")[0].split()[1:]).returncode == 0, line
 
 
-def test_a_path_that_was_clean_is_searched_anew_for_a_later_secret():
-    redactor, path = Redactor(), f"/v1/files/{KEY}"
-    assert redactor.request_again(Request("GET", path)).path == path
+@pytest.mark.parametrize(
+    "sent",
+    [Request("GET", f"/v1/files/{KEY}"), Request("POST", "/", body=Body("json", {KEY: 1}))],
+    ids=["path", "name"],
+)
+def test_what_was_clean_is_searched_anew_for_a_later_secret(sent):
+    redactor = Redactor()
+    assert redactor.request_again(sent) == sent
     redactor.secrets.learn([KEY])
-    assert redactor.request_again(Request("GET", path)).path == f"/v1/files/{REDACTED}"
+    assert KEY not in repr(redactor.request_again(sent)) and REDACTED in repr(redactor.request_again(sent))

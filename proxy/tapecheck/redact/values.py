@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
+from functools import lru_cache
 
 from tapecheck.redact import places
 from tapecheck.redact.document_search import SPELLS_OUT, DocumentSearch, any_spans, is_row
 from tapecheck.redact.names import holds_credentials
+from tapecheck.redact.rules import Rules
 from tapecheck.redact.scrubber import Scrubber
+from tapecheck.redact.secrets import Secrets
 from tapecheck.redact.selection import leaves
 from tapecheck.wire.exact_json import Json
+
+_NAMES_REMEMBERED = 4096  # characters of one body's names
 
 
 def redact_documents(documents: list[Json], is_stream: bool, scrubber: Scrubber) -> list[Json]:
@@ -60,12 +65,23 @@ def _is_clean(documents: list[Json], scrubber: Scrubber) -> bool:
                 texts.append(child)
             elif type(child) is dict or type(child) is list:
                 waiting.append(child)
-    if not names.isdisjoint(SPELLS_OUT) or any(map(holds_credentials, names)):
+    judge = _doubtful_among if sum(map(len, names)) > _NAMES_REMEMBERED else _remembered_doubtful_among
+    doubtful = judge(frozenset(names), scrubber.rules, scrubber.known, scrubber.known.count)
+    if doubtful is None:
         return False
-    for name in filter(scrubber.rules.may_be_secret, names):
-        if places.is_secret(name):
-            return False
-        # Names such as `code` and `value` are mostly those of a schema's properties.
+    for name in doubtful:  # such as `code` and `value`, which mostly name a schema's properties
         if any(type(value) is dict and type(value.get(name)) in (str, list) for value in waiting):
             return False
-    return not any_spans([*names, *texts], scrubber)
+    return not any_spans(texts, scrubber)
+
+
+def _doubtful_among(names: frozenset[str], rules: Rules, known: Secrets, known_count: int) -> list[str] | None:
+    """The names whose values decide. None if the names alone call for a closer look."""
+    doubtful = list(filter(rules.may_be_secret, names))
+    if not names.isdisjoint(SPELLS_OUT) or any(map(holds_credentials, names)) or any(map(places.is_secret, doubtful)):
+        return None
+    return None if any_spans(list(names), Scrubber(known, rules=rules)) else doubtful
+
+
+# An API uses the same names in call after call. With the count, no verdict outlasts a new secret.
+_remembered_doubtful_among = lru_cache(maxsize=64)(_doubtful_among)
