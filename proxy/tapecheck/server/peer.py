@@ -65,10 +65,6 @@ class HttpPeer:
             self.response = Verbatim(reply.head, reply.body)
         else:
             self.response = whole_response(reply)
-            if reply.close:  # aiohttp would send it only once that has begun
-                with contextlib.suppress(ConnectionError):
-                    await self.response.prepare(http)
-                    await self.response.write_eof()
 
     def hang_up(self) -> None:
         if self._http.transport:
