@@ -10,6 +10,7 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from tapecheck.dialects.view import View
@@ -103,9 +104,12 @@ def group_of(recorded: View, live: View) -> str:
     """The calls that are evidence for each other. The path is the recorded one, since ids in a live path are new."""
     request, response = recorded.interaction.request, live.interaction.response
     sort = response.status, response.body.is_stream, live.error is None
-    return digest_of(
-        repr((recorded.interaction.host, request.method, request.path, live.subject or live.asked_model, sort))
-    )
+    return _group_named(recorded.interaction.host, request.method, request.path, live.subject or live.asked_model, sort)
+
+
+@lru_cache(maxsize=256)
+def _group_named(*parts: Hashable) -> str:
+    return digest_of(repr(parts))
 
 
 def digest_of(text: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tapecheck.dialects.anatomy import PROMPT_COUNTS, VECTORS, WIDTHS, Names
+from tapecheck.dialects.loose import at
 from tapecheck.dialects.view import View
 from tapecheck.drift.outline import NUMBERS, AnswerOutline
 from tapecheck.drift.rules import finding
@@ -19,14 +20,14 @@ _FLOAT_BYTES = 4
 
 def zero_prompt(recorded: View, live: View) -> Iterator[Finding]:
     """Some providers count only what did not come from their cache, which may be nothing."""
-    for path, owner, key in _members(live.response, PROMPT_COUNTS, in_arrays=False):
-        if owner[key] != 0 or owner[key] is False:
+    for keys in _zeros(live.response):
+        was = at(recorded.response, *keys)
+        if not (type(was) in NUMBERS and was and ".".join(["$", *keys]) in PROMPT_COUNTS):
             continue
-        for old_path, old_owner, _ in _members(recorded.response, PROMPT_COUNTS, in_arrays=False):
-            was = old_owner[key] if old_path == path else None
-            if type(was) in NUMBERS and was and _cached(owner) <= _cached(old_owner):
-                message = f"{path.removeprefix('.')} is zero, though there was a prompt"
-                yield finding("value-invalid", "warning", f"$.response{path}", message, "above zero", "0")
+        if _cached(at(live.response, *keys[:-1])) <= _cached(at(recorded.response, *keys[:-1])):
+            path = "".join(map(step, keys))
+            message = f"{path.removeprefix('.')} is zero, though there was a prompt"
+            yield finding("value-invalid", "warning", f"$.response{path}", message, "above zero", "0")
 
 
 def other_width(recorded: View, live: View) -> Iterator[Finding]:
@@ -77,6 +78,15 @@ def _flaws_of_calls(view: View) -> dict[tuple[str, str], Severity]:
     return flaws
 
 
+def _zeros(value: Json, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    """The keys that lead to each zero near the top, outside of arrays."""
+    for key, member in value.items() if isinstance(value, dict) else ():
+        if type(member) in NUMBERS and not member:
+            yield (*above, key)
+        elif type(member) is dict and len(above) < _DEEPEST:
+            yield from _zeros(member, (*above, key))
+
+
 def _cached(usage: dict[str, Json]) -> float:
     return float(sum(count for key, count in usage.items() if "cache" in key.lower() and type(count) is int))
 
@@ -102,18 +112,16 @@ def _widths_in(value: Json) -> Iterator[int]:
 
 
 def _members(
-    value: Json, names: Names, *, in_arrays: bool = True, place: str = "$", path: str = "", depth: int = 0
+    value: Json, names: Names, place: str = "$", path: str = "", depth: int = 0
 ) -> Iterator[tuple[str, dict[str, Json], str]]:
     """The path, the owner and the key of each member near the top that has one of the names."""
-    if isinstance(value, list) and in_arrays and value and isinstance(value[0], dict):
+    if isinstance(value, list) and value and isinstance(value[0], dict):
         for item in value:
-            yield from _members(item, names, place=place, path=f"{path}[*]", depth=depth)
+            yield from _members(item, names, place, f"{path}[*]", depth)
     elif isinstance(value, dict):
         for key, member in value.items():
             inner = f"{place}.{key}"
             if inner in names:
                 yield path + step(key), value, key
             if isinstance(member, (dict, list)) and depth < _DEEPEST:
-                yield from _members(
-                    member, names, in_arrays=in_arrays, place=inner, path=path + step(key), depth=depth + 1
-                )
+                yield from _members(member, names, inner, path + step(key), depth + 1)

@@ -41,7 +41,8 @@ class Peers:
 
     def _evidence_of(self, recording: Reference) -> Evidence:
         group = _group_of(recording)
-        shared = self._evidence.setdefault((group, None), Evidence())
+        if (shared := self._evidence.get((group, None))) is None:
+            shared = self._evidence[group, None] = Evidence()
         if not recording.prepared.trimmed:
             return shared
         return self._evidence.setdefault((group, recording.cassette), Evidence(also=shared))
