@@ -125,7 +125,7 @@ def weighed(entries: list[Entry], tallies: Tallies, fail_on: Severity) -> list[E
     """With the night's severities and counts. No earlier weighing matters, so a merge can do it anew."""
     if not tallies:
         return entries
-    judged = [(entry, [_weighed(finding, tallies) for finding in entry.findings]) for entry in entries]
+    judged = [(entry, [_with_the_nights_severity(finding, tallies) for finding in entry.findings]) for entry in entries]
     grounds: defaultdict[Hashable, dict[str, Grounds]] = defaultdict(dict)
     calls: Counter[Hashable] = Counter()
     for entry, findings in judged:
@@ -149,7 +149,7 @@ def may_be_lowered(finding: Finding) -> bool:
     return finding.grounds is not None and finding.grounds.standing not in (None, "essential")
 
 
-def _weighed(finding: Finding, tallies: Tallies) -> Finding:
+def _with_the_nights_severity(finding: Finding, tallies: Tallies) -> Finding:
     grounds = finding.grounds
     if grounds is None or grounds.standing is None or grounds.group not in tallies:
         return finding

@@ -35,7 +35,7 @@ from tapecheck.redact.secrets import Secrets, is_worth_hiding
 from tapecheck.redact.selection import SENT, Selected, select
 from tapecheck.redact.settings import RedactSettings
 from tapecheck.redact.slugs import Slugs, without_random_words
-from tapecheck.redact.values import strings_in
+from tapecheck.redact.values import own_strings_in
 from tapecheck.wire.body import Body, decode, media_type, with_layout
 from tapecheck.wire.compression import decompress, too_large
 from tapecheck.wire.messages import SENT as SOCKET
@@ -285,7 +285,7 @@ class Redactor:
 
     def _keep_digests(self, before: Body, after: Body) -> None:
         """Replay will not learn what the answer has taught, so a prompt's digest must stay the one from before."""
-        for old, new in zip(strings_in(before.value), strings_in(after.value), strict=False):
+        for old, new in zip(own_strings_in(before.value), own_strings_in(after.value), strict=False):
             if old != new:
                 self._as_first_sent[new] = old
 

@@ -44,7 +44,7 @@ def is_clean_stream(batches: Iterable[list[Json]], scrubber: Scrubber) -> bool:
         del scrubber.found[noted:]  # a batch's edge may have cut what was noted
 
 
-def strings_in(value: Json) -> list[str]:
+def own_strings_in(value: Json) -> list[str]:
     """Without the protocol's own words."""
     return [leaf for key, leaf in leaves(value) if isinstance(leaf, str) and key not in places.VOCABULARY]
 
