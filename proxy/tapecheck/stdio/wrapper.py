@@ -86,6 +86,7 @@ class Wrapper:
         finally:
             for number in _STOPPING:
                 signal.signal(number, signal.SIG_IGN)
+            self._send(link.END_OF_INPUT, b"")  # or the run would take the end of the server for a crash
             code = self._server.stop() if self._server else int(self._has_failed)
         return code
 
