@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from tapecheck.pytest_plugin.fixture import Tape
+    from tapecheck.pytest_plugin.tape import Tape
 
 _MODES = ("record", "replay", "verify", "off")
 
@@ -53,14 +53,14 @@ def pytest_itemcollected(item: pytest.Item) -> None:
 
 @pytest.fixture
 def _tapecheck_marker(request: pytest.FixtureRequest) -> None:
-    from tapecheck.pytest_plugin.fixture import apply_marker
+    from tapecheck.pytest_plugin.tape import apply_marker
 
     apply_marker(request)
 
 
-@pytest.fixture
-def tape(request: pytest.FixtureRequest) -> Iterator[Tape]:
+@pytest.fixture(name="tape")  # a function of that name would give way to the module, once that is imported
+def tape_fixture(request: pytest.FixtureRequest) -> Iterator[Tape]:
     """This test's side of tapecheck: `base_url`, `requests` and `fault(name)`."""
-    from tapecheck.pytest_plugin.fixture import tape_for
+    from tapecheck.pytest_plugin.tape import tape_for
 
     yield from tape_for(request)

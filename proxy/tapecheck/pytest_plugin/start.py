@@ -12,11 +12,11 @@ import pytest
 from tapecheck.config.load import load_settings
 from tapecheck.config.settings import Settings
 from tapecheck.errors import ConfigError, TapecheckError
-from tapecheck.pytest_plugin.fixture import outer_proxy
 from tapecheck.pytest_plugin.names import PLUGIN_NAME
 from tapecheck.pytest_plugin.project import config_in, root_of
 from tapecheck.pytest_plugin.session import SCRATCH_VARIABLE, SessionHooks
 from tapecheck.pytest_plugin.suite_run import SuiteRun
+from tapecheck.pytest_plugin.tape import outer_proxy
 from tapecheck.pytest_plugin.testing import Testing
 from tapecheck.report.files import check_suffix
 from tapecheck.report.text import plain
