@@ -18,9 +18,10 @@ _LONG_LINE = 500
 _PAST_READING = 4 << 20  # nobody reviews such a text, and its lines would take several times its memory
 _SHORTEST_AVERAGE_LINE = 16  # below that, quotes and indentation would be most of the file
 _MOST_NOTES = 50_000
-_LINE_WITH_BLANKS = re.compile(r"[^\n]*\n(?:\r?\n)*+|[^\n]+")
-# It starts from the mark, which `re` finds quickly.
-_END_OF_A_SENTENCE = re.compile(r"[.!?\u3002](?:(?<=[^\d\s][.!?]) |(?<=\u3002))(?=\S)")
+_LINE_WITH_BLANKS = re.compile(r"[^\n]*+\n(?:\r?\n)*+|[^\n]+")
+# One for each mark, since `re` finds a single character far more quickly than any of a set.
+_SENTENCE_ENDS = {mark: re.compile(rf"\{mark}(?<=[^\d\s].) (?=\S)") for mark in ".!?"}
+_SENTENCE_ENDS["\u3002"] = re.compile(r"\u3002(?=\S)")
 
 
 def packed(value: Json) -> Json:
@@ -53,8 +54,10 @@ def _pieces(text: str) -> list[str]:
 
 
 def _sentences(line: str) -> list[str]:
-    cuts = [0, *map(re.Match.end, _END_OF_A_SENTENCE.finditer(line)), len(line)]
-    return [line[start:end] for start, end in pairwise(cuts)]
+    cuts = [0, len(line)]
+    for mark in filter(line.__contains__, _SENTENCE_ENDS):
+        cuts += map(re.Match.end, _SENTENCE_ENDS[mark].finditer(line))
+    return [line[start:end] for start, end in pairwise(sorted(cuts))]
 
 
 class _Summary(NamedTuple):

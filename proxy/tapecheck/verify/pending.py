@@ -9,11 +9,11 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Literal
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, ValidationError
+from pydantic import AwareDatetime, BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from tapecheck.cassette.cassette import Cassette
 from tapecheck.cassette.reading import CallReader
@@ -40,11 +40,9 @@ class Edition:
         return hashlib.sha256(b"".join(map(fingerprint, self.cassette.interactions))).hexdigest()[:32]
 
 
-class _Line(BaseModel):
+class About(BaseModel):
     model_config = ConfigDict(defer_build=True, frozen=True)
 
-
-class About(_Line):
     version: Literal[1] = 1
     started: AwareDatetime
     resent: bool = False  # the requests came from the cassettes, and not from an app that read the answers
@@ -58,7 +56,8 @@ class About(_Line):
         return self.group is not None and self.group == other.group
 
 
-class Pairing(_Line):
+@dataclass
+class Pairing:
     cassette: str
     index: int | None = None  # of the recording; None for a call that has none
     edition: str | None = None
@@ -70,7 +69,7 @@ class Pairing(_Line):
         """The name of a cassette that exists must stay as it is."""
         cassette = clean(self.cassette) if self.index is None else self.cassette
         problem, test = (text and clean(text) for text in (self.problem, self.test))
-        return self.model_copy(update={"cassette": cassette, "problem": problem, "test": test})
+        return replace(self, cassette=cassette, problem=problem, test=test)
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,14 +99,14 @@ def read_lines(path: Path, max_body_bytes: int) -> Iterator[About | tuple[Pairin
             raise ValueError(f"{name} has changed since it was written, or is past limits.max_body_bytes")
         return content
 
-    number, reader = 1, CallReader(read_body)
+    number, reader, pairings = 1, CallReader(read_body), TypeAdapter(Pairing)
     try:
         for line in _lines(path, 8 * max_body_bytes):  # two bodies, with their escapes and framing
             document = loads(line, DEEPEST + 10)
             if number == 1:
                 yield About.model_validate(document)
             else:
-                pairing = Pairing.model_validate(document)
+                pairing = pairings.validate_python(document)
                 call = reader.call_in_line(document.get("call"), len(line))
                 call.response.body.encode()  # what cannot be replayed must not get into a cassette
                 yield pairing, call

@@ -99,8 +99,7 @@ class PendingWriter:
         text, bodies = self._written(call)
         for name, content in bodies.items():
             (self._own / name).write_bytes(content)
-        members = dumps({name: value for name, value in vars(pairing).items() if value is not None})
-        file.writelines([members[:-1], b',"call":', text, b"}\n"])
+        file.writelines([dumps(vars(pairing))[:-1], b',"call":', text, b"}\n"])
         return bodies
 
     def _written(self, call: View) -> _Written:

@@ -31,7 +31,7 @@ from tapecheck.verify.pending import NamedBy, Pairing
 from tapecheck.verify.pending_writer import PendingWriter
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Judgement:
     live: Step
     cassette: str
