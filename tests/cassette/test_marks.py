@@ -101,6 +101,11 @@ def test_a_changed_word_changes_one_line(system):
     assert [len(line) < 100 for line in changed_lines(old, new)] == [True, True]
 
 
+def test_a_long_line_is_cut_after_each_sentence():
+    sentences = ["Step 1. Is the order in v2.4 late? ", "Then say so! ", "Be brief.  Go on. ", "\u597d\u3002"] * 9
+    assert packing.packed("".join(sentences)) == {marks.LINES: sentences}
+
+
 def test_a_call_put_in_between_leaves_the_others_lines_alone():
     calls = talk(6)
     changes = changed_lines(text_of(calls), text_of([*calls[:2], call(ask("Other"), {}), *calls[2:]]))
