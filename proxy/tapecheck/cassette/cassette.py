@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import date
 
 from tapecheck.model.interaction import Interaction
+from tapecheck.wire.frozen import frozen
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Cassette:
     name: str
     interactions: Sequence[Interaction] = ()

@@ -16,6 +16,7 @@ from tapecheck.model.interaction import Interaction, Request
 from tapecheck.model.values import Breach
 from tapecheck.wire.event import Event
 from tapecheck.wire.exact_json import Json
+from tapecheck.wire.frozen import frozen
 
 if TYPE_CHECKING:
     from tapecheck.dialects.bender import Bender
@@ -24,14 +25,14 @@ Finish = Literal["stop", "tool_calls", "length", "refusal", "other"]
 _MODEL_IN_PATH = re.compile(r"/model/(.+)/[a-z-]+$|/(?:models|tunedModels|endpoints)/([^/]+):\w+$")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ToolCall:
     id: str | None
     name: str | None
     arguments: Json  # parsed; the text itself where it does not parse
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Answer:
     """What a response says, in the same terms for every provider."""
 
@@ -65,7 +66,7 @@ class Remark(NamedTuple):
     content: Json
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Turn:
     """One step of the conversation that a request carries. Neighbouring items of the model's are one turn."""
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from datetime import date
 
 from tapecheck.wire.body import Body
+from tapecheck.wire.frozen import frozen
 from tapecheck.wire.messages import is_socket
 
 Headers = tuple[tuple[str, str], ...]  # names in lower case; a name may repeat
@@ -20,7 +21,7 @@ def header(headers: Headers, name: str) -> str:
     return ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Request:
     method: str
     path: str  # as the proxy received it: with the preset's prefix, and still percent-encoded
@@ -33,14 +34,14 @@ class Request:
         return f"{self.path}?{self.query}" if self.query else self.path
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Response:
     status: int
     headers: Headers = ()
     body: Body = field(default_factory=Body)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Interaction:
     request: Request
     response: Response

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import final
@@ -29,9 +29,10 @@ from tapecheck.verify.counterparts import Counterparts
 from tapecheck.verify.pairing import Pairer, Reference
 from tapecheck.verify.pending import NamedBy, Pairing
 from tapecheck.verify.pending_writer import PendingWriter
+from tapecheck.wire.frozen import frozen
 
 
-@dataclass(slots=True)
+@frozen
 class Judgement:
     live: Step
     cassette: str

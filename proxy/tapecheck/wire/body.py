@@ -16,6 +16,7 @@ from tapecheck.wire import eventstream, json_streams, multipart, sse
 from tapecheck.wire.escapes import USUAL, Escapes, escaped, escapes_in
 from tapecheck.wire.event import Event
 from tapecheck.wire.exact_json import DEEPEST, Json, dumps, loads, parse_or_none
+from tapecheck.wire.frozen import frozen
 from tapecheck.wire.layout import LARGEST, Layout, laid_out, layout_in
 from tapecheck.wire.paged import read_events, without_fillers
 
@@ -47,7 +48,7 @@ class Part:
         return multipart.parameter(self.header("content-disposition"), "filename")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Body:
     """`content` is a JSON value, a str (text, form), bytes, a list of Part or a sequence of Event. Never change it."""
 
