@@ -229,7 +229,7 @@ class View:
         """The JSON that the answer's text holds, bare or in a Markdown fence."""
         text = self.answer.final_text or self.answer.text or ""
         bare = json_in(text)
-        if bare is not None:
+        if bare is not None or "```" not in text:
             return bare
         fenced = (json_in(block.lstrip(ascii_letters)) for block in text.split("```")[1:-1:2])
         whole = text.partition("```")[2].rpartition("```")[0]  # the JSON's own strings may hold fences

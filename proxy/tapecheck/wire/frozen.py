@@ -10,5 +10,5 @@ T = TypeVar("T")
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 def frozen(cls: type[T]) -> type[T]:
-    """mypy holds that it is never changed. With `frozen=True`, making one would take four times as long."""
+    """mypy holds that it is never changed. With `frozen=True`, making one would take over three times as long."""
     return dataclass(slots=True, unsafe_hash=True)(cls)
