@@ -37,11 +37,12 @@ _STORED_LINK = re.compile(re.escape(_START) + rb'((?:[^"\\]|\\.)*")')
 
 async def localised(answer: Reply, route: Route, live: LiveRequest) -> Reply:
     """The answer with its links as cassettes hold them. One that has none keeps its bytes."""
+    if dialect_of(live.target.partition("?")[0], None) is not PLAIN_HTTP:  # what a model says is content
+        return answer
     is_json = answer.status in (200, 201, 202) and _IS_JSON.match(answer.headers.get("Content-Type", ""))
     # Links to a captured host are captured too. A preset's recording may be replayed through its base URL, though.
     stays_captured = live.site and not live.site.is_of_a_preset and live.site.base == route.base
-    # What a model says is content.
-    if not is_json or stays_captured or dialect_of(live.target.partition("?")[0], None) is not PLAIN_HTTP:
+    if not is_json or stays_captured:
         return answer
     coding = answer.headers.get("Content-Encoding", "")
     if isinstance(answer.body, bytes):

@@ -32,16 +32,20 @@ class Ledger:
     def __init__(self, fail_on: Severity = "breaking") -> None:
         self.findings: list[Finding] = []  # about the run as a whole
         self.notes: list[str] = []
-        self.tokens = Tokens()
         self.night = Night()  # what verify has seen, by which its findings are weighed
         self.hosts: set[str] = set()  # of captured calls
         self.on_news: Callable[[Outcome], None] | None = None  # told of each outcome with findings, the first time
         self.on_outcome: Callable[[Outcome], None] | None = None  # told of every one
         self.on_call: Callable[[Call, Outcome], None] | None = None  # the same, with the call that it belongs to
         self._fail_on = fail_on
+        self._tokens = dict.fromkeys(Tokens.model_fields, 0)
         self._counts: dict[Outcome, int] = {}
         self._unchecked: dict[Hashable, list[Outcome]] = {}
         self._open: dict[Callable[[], Sequence[Finding]], Outcome] = {}
+
+    @property
+    def tokens(self) -> Tokens:
+        return Tokens(**self._tokens)
 
     @property
     def has_findings(self) -> bool:
@@ -98,10 +102,10 @@ class Ledger:
                 self.on_news(Outcome("", "", "", "ok", (finding,)))
 
     def spend(self, answer: Answer) -> None:
-        self.tokens.input += answer.input_tokens
-        self.tokens.output += answer.output_tokens
+        self._tokens["input"] += answer.input_tokens
+        self._tokens["output"] += answer.output_tokens
         if answer.finish and not (answer.input_tokens and (answer.output_tokens or answer.finish == "refusal")):
-            self.tokens.uncounted += 1
+            self._tokens["uncounted"] += 1
 
     def excuse(self, outcomes: Iterable[Outcome], why: str) -> None:
         """Turns breaking calls into warnings."""
