@@ -18,7 +18,7 @@ from tapecheck.core.context import Context
 from tapecheck.core.ledger import internal_error
 from tapecheck.core.mode import UpstreamError
 from tapecheck.core.relay import Relay
-from tapecheck.core.replies import SERVER, error_reply
+from tapecheck.core.replies import SERVER, error_reply, start_of
 from tapecheck.core.socket_relay import SocketRelay
 from tapecheck.dialects.view import View
 from tapecheck.errors import BodyError, CassetteError, LimitError
@@ -83,6 +83,9 @@ class Forwarder:
         headers = links.pointed_at_proxy(relay.exchange.headers, relay.answer.status, call)
         headers.setdefault("Server", SERVER)
         reply = Reply(relay.answer.status, headers, relay.body_for(call.peer), relay.answer.reason, close=close)
+        is_whole = isinstance(reply.body, bytes) and "Content-Length" in headers
+        if is_whole and (start := start_of(reply.status, headers, reply.reason)):
+            reply.head = start + b"\r\n"
         return body_links.pointed_at_proxy(reply, call)
 
     def give_up(self, call: Call, receiver: Receiver, error: UpstreamError) -> Reply:

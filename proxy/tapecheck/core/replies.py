@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from http.client import responses
 from urllib.parse import quote
 
 from multidict import CIMultiDict, MultiMapping
@@ -45,6 +46,13 @@ def declined(call: Call) -> Reply:
     """For an optional call that has no recording, which is no miss."""
     call.has_outcome = True
     return error_reply(call.live.headers, 405, "not_recorded", "tapecheck: no answer to this call is recorded")
+
+
+def start_of(status: int, headers: MultiMapping[str], reason: str | None = None) -> bytes | None:
+    """The status line and the headers in HTTP/1.1, unless the status allows no body or a header is not plain text."""
+    lines = [f"HTTP/1.1 {status} {reason or responses.get(status, '')}", *map(": ".join, headers.items()), ""]
+    is_plain = status >= 200 and status not in (204, 304) and "".join(lines).isprintable()
+    return "\r\n".join(lines).encode() if is_plain else None
 
 
 def in_a_header(cassette: str) -> str:

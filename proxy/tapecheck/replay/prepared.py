@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from http.client import responses
 
 from multidict import CIMultiDict, CIMultiDictProxy
 
@@ -12,7 +11,7 @@ from tapecheck.conversation.handles import LINK_HEADERS
 from tapecheck.core import body_links, links
 from tapecheck.core.call import Call, Reply
 from tapecheck.core.ledger import Outcome
-from tapecheck.core.replies import ALLOW_ORIGIN, REPLAYED, SERVER, in_a_header, local_origin
+from tapecheck.core.replies import ALLOW_ORIGIN, REPLAYED, SERVER, in_a_header, local_origin, start_of
 from tapecheck.model.interaction import Headers, Interaction, Response, header
 
 _SMALL = 1 << 16
@@ -67,8 +66,6 @@ def _head(status: int, recorded: Headers) -> tuple[CIMultiDictProxy[str], bytes 
         # Both, since the OpenAI and Anthropic SDKs take a wait of zero for none given, and back off.
         headers.update({"retry-after": "0", "retry-after-ms": "1"})
     headers["Server"] = SERVER
-    lines = [f"HTTP/1.1 {status} {responses.get(status, '')}", *(f"{name}: {value}" for name, value in headers.items())]
     varies = any(name in headers for name in LINK_HEADERS) or headers.get(ALLOW_ORIGIN, "*") != "*"
     varies |= any(links.STORED_ORIGIN in value for value in headers.getall("link", ()))
-    is_fixed = not varies and status >= 200 and status not in (204, 304) and all(map(str.isprintable, lines))
-    return CIMultiDictProxy(headers), "\r\n".join([*lines, ""]).encode() if is_fixed else None
+    return CIMultiDictProxy(headers), None if varies else start_of(status, headers)

@@ -20,7 +20,7 @@ _IN_ONE_WRITE = 1 << 16
 
 
 class Verbatim(web.StreamResponse):
-    """Sends bytes that were put together beforehand. Doing so for each call is a quarter of what a call costs."""
+    """Sends bytes that were put together beforehand. aiohttp's way of doing so is a quarter of what a replay costs."""
 
     keep_alive = True
 
