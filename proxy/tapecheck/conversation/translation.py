@@ -13,7 +13,7 @@ from tapecheck.model.interaction import Request, header
 from tapecheck.model.values import with_strings
 from tapecheck.redact import places
 from tapecheck.wire.body import Body, Part
-from tapecheck.wire.exact_json import Json
+from tapecheck.wire.exact_json import NESTED, Json
 
 _CATALOGUE = re.compile(r"/(models|tags)(/[^/:]+)?/?$")
 _MOST_ITEMS = 10_000  # of one array are paired; a longer listing would hold up other calls
@@ -108,8 +108,7 @@ def _pairs(source: Json, target: Json, key: str) -> Iterator[tuple[str, str, str
     """The handles that stand at the same place in two answers, each with its key."""
     if isinstance(source, dict) and isinstance(target, dict):
         for name, child in source.items():
-            may_hold_one = may_be_of_a_handle(name) if isinstance(child, str) else isinstance(child, (dict, list))
-            if may_hold_one and name not in ("input", "args", "arguments"):
+            if (type(child) in NESTED or may_be_of_a_handle(name)) and name not in ("input", "args", "arguments"):
                 yield from _pairs(child, target.get(name), name)
     elif isinstance(source, list) and isinstance(target, list):
         if set(map(type, target)).isdisjoint(ITEMS):  # such as an embedding

@@ -81,7 +81,7 @@ def _flaws_of_calls(view: View) -> dict[tuple[str, str], Severity]:
 def _zeros(value: Json, above: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
     """The keys that lead to each zero near the top, outside of arrays."""
     for key, member in value.items() if isinstance(value, dict) else ():
-        if type(member) in NUMBERS and not member:
+        if member == 0 and member is not False:
             yield (*above, key)
         elif type(member) is dict and len(above) < _DEEPEST:
             yield from _zeros(member, (*above, key))

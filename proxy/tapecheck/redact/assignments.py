@@ -128,7 +128,7 @@ def _ends_of_stems(text: str) -> list[int]:
     ends = [
         found.end() for letter, stems in _SHORT_STEMS.items() if letter in folded for found in stems.finditer(folded)
     ]
-    for stem in _STEMS:
+    for stem in filter(folded.__contains__, _STEMS):
         position = folded.find(stem)
         while position >= 0:
             ends.append(position + len(stem))

@@ -34,9 +34,9 @@ class Forms:
 
     def find(self, text: str) -> list[Range]:
         found: list[Range] = []
-        for rare, any_prefix in self._any_prefix.items():
-            if rare in text and (first := any_prefix.search(text)):
-                places = any_prefix.finditer(text, first.start())
+        for rare in filter(text.__contains__, self._any_prefix):
+            if first := self._any_prefix[rare].search(text):
+                places = first.re.finditer(text, first.start())
                 around = " ".join({text[max(0, place.start() - 32) : place.end() + 32] for place in places})
                 found += [
                     match.span(match.lastindex or 0)

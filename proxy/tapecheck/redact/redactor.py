@@ -298,12 +298,17 @@ class Redactor:
 
 @lru_cache(maxsize=256)  # an app sends the same headers with every call
 def _secrets_in_header(header: tuple[str, str]) -> tuple[str, ...]:
-    lowered = ((header[0].lower(), _printable(header[1])),)
+    lowered = (_lowered_header(header),)
     return *credentials_in(lowered), *cookies_in(lowered)
 
 
 def _lowered(headers: MultiMapping[str]) -> Headers:
-    return tuple([(name.lower(), value if value.isascii() else _printable(value)) for name, value in headers.items()])
+    return tuple(map(_lowered_header, headers.items()))
+
+
+@lru_cache(maxsize=256)
+def _lowered_header(header: tuple[str, str]) -> tuple[str, str]:
+    return header[0].lower(), _printable(header[1])
 
 
 def _printable(text: str) -> str:

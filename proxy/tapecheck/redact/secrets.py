@@ -20,7 +20,7 @@ _FEW = 400  # spellings; more are found by their starts, so that a call costs th
 _START = 8  # characters; no secret is shorter
 _ENOUGH_OF_A_KEY = 20  # characters, by which an echo that was cut short is known
 _SECRET_VARIABLE = re.compile(r"(API_?KEY|ACCESS_KEY|SECRET_KEY|(^|_)TOKEN|SECRET|PASSWORD)$", re.I)
-_MASKS = {mask: re.compile(re.escape(mask) + "+") for mask in ("***", "...", "…", "•••", "xxxx", "XXXX")}
+_MASKS = {mask[0]: re.compile(re.escape(mask) + "+") for mask in ("***", "...", "…", "•••", "xxxx", "XXXX")}
 _KEY_PART = re.compile(r"[A-Za-z0-9_-]{0,64}")
 _ESCAPE = re.compile(r"\\(?:[nrt]|u[0-9a-f]{4})")
 _WORD = re.compile(r"[A-Z]?[a-z]+")
@@ -119,8 +119,8 @@ class Secrets:
 
     def masked_spans(self, text: str) -> Iterator[Range]:
         """Echoes such as `sk-ab***wxyz`, which give away the two ends of a key."""
-        for mask, pattern in _MASKS.items():
-            for match in pattern.finditer(text) if mask[0] in text and mask in text else ():
+        for letter in filter(text.__contains__, _MASKS):
+            for match in _MASKS[letter].finditer(text):
                 before = _ESCAPE.sub(" ", text[max(0, match.start() - 64) : match.start()])
                 head = _key_part(before[::-1])[::-1]
                 tail = _key_part(text[match.end() : match.end() + 64])

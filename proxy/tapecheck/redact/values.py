@@ -61,9 +61,9 @@ def _is_clean(documents: list[Json], scrubber: Scrubber) -> bool:
         elif is_row("", value, scrubber):
             return False
         for child in value:
-            if type(child) is str:
+            if (sort := type(child)) is str:
                 texts.append(child)
-            elif type(child) is dict or type(child) is list:
+            elif sort is dict or sort is list:
                 waiting.append(child)
     judge = _doubtful_among if sum(map(len, names)) > _NAMES_REMEMBERED else _remembered_doubtful_among
     doubtful = judge(frozenset(names), scrubber.rules, scrubber.known, scrubber.known.count)

@@ -99,9 +99,7 @@ class Pairer:
 
     def pair(self, live: Step, recording: Reference) -> None:
         recorded, queue = recording.prepared.step, self._library.queue_of(recording)
-        while not self.playback.is_used_up(queue) and self.playback.peek(queue).index <= recording.index:
-            self.playback.take(queue)
-        self.playback.mark_used(recording)
+        self.playback.take_up_to(recording, queue)
         if live.place.depth and live.place.said == recorded.place.said:
             self._said_again.add(recording)
         self._translation.learn(live.view, recorded.view)

@@ -7,7 +7,7 @@ import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, Literal
 from urllib.parse import parse_qsl
 
@@ -136,6 +136,7 @@ def with_layout(body: Body, raw: bytes) -> Body:
     return replace(body, layout=layout_in(raw, body.encode()))
 
 
+@lru_cache(maxsize=64)
 def media_type(content_type: str) -> str:
     return content_type.partition(";")[0].strip().lower()
 
