@@ -4,16 +4,18 @@ import contextlib
 import http.client
 import json
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
 
-from tapecheck.core import forwarder
+from tapecheck.core import forwarder, relay
 from tapecheck.core.relay import IN_A_THREAD_FROM
 from tapecheck.redact import Redactor
-from tests.support.provider import JSON, ask
+from tests.support.provider import JSON, ask, chat
 from tests.support.proxy import CHAT, serving, stored, wait_until
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -70,3 +72,30 @@ def test_calls_do_not_pile_up_behind_one_that_is_being_read(provider, reading, m
         reading.may_go_on.set()
         held_back.result(60)
     assert len(stored()) == 4 and proxy.report.exit_code == 0
+
+
+def test_the_wait_to_be_read_is_no_part_of_a_calls_time(provider, reading, monkeypatch):
+    with serving("record", provider) as proxy, one_connection(proxy) as send:
+        send(LARGE), send("small")
+        wait_until(lambda: all(call.is_over for call in list(proxy.run.dispatcher.under_way)))
+        monkeypatch.setattr(relay, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 3600))
+        reading.may_go_on.set()
+    assert [call.get("total_ms", 0) < 3_600_000 for call in stored()] == [True, True]
+
+
+def test_a_call_is_looked_up_with_the_secrets_that_the_answer_before_it_has_shown(provider, reading):
+    old, new = "Zq81mVw0Lk27xPb4Tn", "Hd52rYc9Jf63sGa7Ue"
+    Path("tapecheck.toml").write_text("[redact]\nprompts = true\n")
+    provider.answers(chat(access_token=old), chat(), chat(access_token=new), chat())
+    reading.may_go_on.set()
+    with serving("record", provider) as proxy, one_connection(proxy) as send:
+        send("Log in."), send(f"Use {old} now.")
+
+    reading.may_go_on.clear()
+    with serving("record", provider, missing=True) as proxy, one_connection(proxy) as send, ThreadPoolExecutor() as app:
+        send(LARGE)
+        recorded = app.submit(send, f"Use {new} now.")
+        wait_until(lambda: recorded.done() or len(proxy.run.dispatcher.under_way) == 2)
+        reading.may_go_on.set()
+        recorded.result(60)
+    assert len(provider.seen) == 3

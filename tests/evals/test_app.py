@@ -266,6 +266,23 @@ def test_an_outage_does_not_cost_a_case_its_recording(provider):
     assert (evaluate(provider, "--record").code, evaluate(None, "--replay").code) == (3, 0)
 
 
+def test_a_refused_key_costs_one_call_also_if_the_refusal_is_slow_to_read(provider):
+    provider.answers(Reply({"error": {"message": "Bad key.", "details": ["a = b"] * 100_000}}, 401))
+    code = """
+        import http.client, urllib.parse
+
+        def run(case):
+            url, body = urllib.parse.urlsplit(URL), json.dumps({"model": "m1", "messages": []})
+            connection = http.client.HTTPConnection(url.netloc)
+            for _ in range(5):
+                connection.request("POST", f"{url.path}/chat/completions", body, {"Content-Type": "application/json"})
+                connection.getresponse().read()
+    """
+    write_app(code, 1)
+    ran = evaluate(provider)
+    assert (ran.code, len(provider.seen)) == (3, 1), ran.output
+
+
 def test_the_budget_stops_the_run_and_the_next_goes_on(provider):
     write_app(rows=6)
     ran = evaluate(provider, "--max-calls", 4)

@@ -68,8 +68,7 @@ class Forwarder:
         upstream = call.upstream or self.upstream
         try:
             if self._bytes_waiting > _MOST_BYTES_WAITING:
-                async with self._in_order:
-                    pass  # those have now been read, so they cannot pile up
+                await self.catch_up()  # so that they cannot pile up
             relay = await self._send(call.live, upstream)
         except UpstreamError as error:
             return self.give_up(call, receiver, error)
@@ -87,6 +86,11 @@ class Forwarder:
         if is_whole and (start := start_of(reply.status, headers, reply.reason)):
             reply.head = start + b"\r\n"
         return body_links.pointed_at_proxy(reply, call)
+
+    async def catch_up(self) -> None:
+        """Waits until the calls that have ended are read. For a mode that decides on a call by what those show."""
+        async with self._in_order:
+            pass
 
     def give_up(self, call: Call, receiver: Receiver, error: UpstreamError) -> Reply:
         reason = self._context.redactor.text(str(error))

@@ -43,7 +43,7 @@ class Relay:
         self._peer = peer
         if isinstance(self.answer.body, bytes):
             self._keep(self.answer.body)
-            self._has_ended = True
+            self._note_end()
             return self.answer.body
         return self._chunks(self.answer.body)
 
@@ -56,7 +56,7 @@ class Relay:
         elif self._copy.closed:
             self.problem, self.is_lost = "tapecheck ran out of memory", True
         else:
-            self.exchange.body, self.exchange.total_ms = self._copy.getvalue(), ms_since(self._started)
+            self.exchange.body = self._copy.getvalue()
         self._copy.close()
         if self.answer.close:
             await self.answer.close()
@@ -94,7 +94,7 @@ class Relay:
         except UpstreamError as error:
             self._break_off(str(error))
             raise HangUp from None
-        self._has_ended = True
+        self._note_end()
 
     def _keep(self, chunk: bytes) -> None:
         self._size += len(chunk)
@@ -104,8 +104,13 @@ class Relay:
             except MemoryError:  # the app still gets its answer
                 self._copy.close()
 
+    def _note_end(self) -> None:
+        """Not in `end`, which may come only after earlier calls have been read."""
+        self._has_ended, self.exchange.total_ms = True, ms_since(self._started)
+
     def _break_off(self, problem: str) -> None:
-        self.problem, self._has_ended = problem, True
+        self._note_end()
+        self.problem = problem
         self.is_lost = self._peer is None or not self._peer.has_left
 
 

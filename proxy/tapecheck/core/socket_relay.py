@@ -50,6 +50,7 @@ class SocketRelay:
             closed = Closed(TOO_BIG, f"tapecheck: {error}")
             self.problem = f"the socket was closed: {error}"
         finally:
+            self.exchange.total_ms = ms_since(self._started)
             from_app.cancel()
             from_server.cancel()
             await asyncio.gather(from_app, from_server, return_exceptions=True)
@@ -60,7 +61,6 @@ class SocketRelay:
         self._log.join_sounds()
         exchange = self.exchange
         exchange.messages, exchange.audio = Body("messages", self._log.received), self._log.audio
-        exchange.total_ms = ms_since(self._started)
 
     def flaw(self, view: View) -> str | None:
         return self.problem

@@ -71,6 +71,8 @@ class AppCalls:
             self._context.ledger.add_finding(Finding("call-after-case", "warning", "$", message))
             call.has_outcome = True
             return error_reply(call.live.headers, 400, "call_after_case", f"tapecheck: {message}")
+        if self._asker.forwarder:
+            await self._asker.forwarder.catch_up()  # the last answer may stop the run, or show a secret
         request = self._context.redactor.request(call.live)
         key, order = key_of(self._context, request), (*case.order, call.number)
         try:

@@ -80,6 +80,8 @@ class Recorder:
             self._claimed.add(call.cassette)
         if self.sharing or self._existing:  # a call that is replayed may carry what a new one quotes
             self._context.redactor.learn_from(call.live)
+        if self._existing or (self.sharing and call.cassette not in self.sharing.own):
+            await self._forwarder.catch_up()  # a secret in the last answer changes what this call is looked up by
         with contextlib.suppress(BodyError):  # the provider may understand it
             reply = await self.sharing.answer(call) if self.sharing else None
             if reply := reply or (self._existing.answer(call) if self._existing else None):
