@@ -115,13 +115,9 @@ def stored_interaction(interaction: Interaction, files: Files, indent: bytes = b
         first_byte_ms=interaction.first_byte_ms or None,
         total_ms=interaction.total_ms or None,
     )
-    sent = {"method": request.method, "path": request.path}
-    if request.query:
-        sent["query"] = request.query
+    sent = _present(method=request.method, path=request.path, query=request.query or None)
     stored["request"] = sent | _headers(request.headers) | _body(request.body, files, indent)
-    got: dict[str, Json] = {"status": response.status}
-    if response.body.escapes != USUAL:
-        got["escapes"] = response.body.escapes
+    got = _present(status=response.status, escapes=None if response.body.escapes == USUAL else response.body.escapes)
     if layout := response.body.layout:
         got["layout"] = {name: value for name, value in layout._asdict().items() if value != getattr(Layout(), name)}
     stored["response"] = got | _headers(response.headers) | _body(response.body, files, indent)

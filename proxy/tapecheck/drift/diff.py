@@ -133,7 +133,7 @@ def _content(recorded: View, live: View, evidence: Evidence) -> list[Finding]:
     if not any(_breaks_the_answer(verdict, anatomy) for verdict in verdicts):
         found += [*answers.nothing_said(recorded, live, given, verdicts), *answers.inner_json(recorded, live)]
         found += values.unusable_calls(recorded, live)
-        found += () if framing and reaches(framing) else values.loose_ties(recorded, live)
+        found += () if reaches(framing) else values.loose_ties(recorded, live)
     return found
 
 

@@ -29,13 +29,6 @@ class Playback(Generic[T]):
         self.mark_used(recording)
         return recording
 
-    def take_up_to(self, recording: Indexed[T], queue: Queue[T]) -> None:
-        served = self._served.get(queue[0], 0)
-        while served < len(queue) and queue[served].index <= recording.index:
-            self.mark_used(queue[served])
-            served = self._served[queue[0]] = served + 1
-        self.mark_used(recording)
-
     def mark_used(self, recording: Indexed[T]) -> None:
         self._used.add((recording.cassette, recording.index, recording.key))
 

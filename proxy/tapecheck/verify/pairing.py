@@ -99,7 +99,9 @@ class Pairer:
 
     def pair(self, live: Step, recording: Reference) -> None:
         recorded, queue = recording.prepared.step, self._library.queue_of(recording)
-        self.playback.take_up_to(recording, queue)
+        while not self.playback.is_used_up(queue) and self.playback.peek(queue).index <= recording.index:
+            self.playback.take(queue)
+        self.playback.mark_used(recording)
         if live.place.depth and live.place.said == recorded.place.said:
             self._said_again.add(recording)
         self._translation.learn(live.view, recorded.view)
