@@ -274,3 +274,17 @@ def test_a_program_that_runs_pytest_twice_has_the_fixture_both_times(suite):
     environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, timeout=180)
     assert done.stdout.endswith("[0, 0]\n"), done.stdout + done.stderr
+
+
+def test_the_command_that_records_a_test_anew_keeps_its_name(suite):
+    suite.tests("""
+        import os
+        @pytest.mark.parametrize("line", ["run --missing"])
+        def test_cli(line):
+            for _ in range(int(os.environ["CALLS"])):
+                ask("a")
+    """)
+    suite.run("record", env={"CALLS": "1"})
+    done = suite.run("replay", env={"CALLS": "2", "TAPECHECK_STRICT": "1"})
+    (miss,) = [finding for entry in done.report["interactions"] for finding in entry["findings"]]
+    assert "used up" in miss["message"] and "test_cli[run --missing]" in miss["advice"]

@@ -28,25 +28,25 @@ class Context:
         self.redactor = redactor_for(settings, environment, DUMMY_KEY)
         self.contracts = Contracts(settings.contract)
         self.ledger = Ledger(settings.fail_on)
-        self._record_command = "tapecheck record --missing"
+        self.offer_to_record(missing="tapecheck record --missing", anew="tapecheck record")
         self.record_failed_command: str | None = None  # where `record_command` is for one test alone
         self.commands_by_cassette: dict[str, str] = {}  # where tests run side by side: each one's own
         self.keep_answers_command: str | None = None
         self.redactor.secrets.register(self._redact_ledger_again)
+
+    def offer_to_record(self, *, missing: str, anew: str) -> None:
+        """For the way in, which knows how the run was started."""
+        self._record_command, self._record_anew_command = missing, anew
 
     @property
     def record_command(self) -> str:
         """What a miss tells the user to run. It may hold a key that only a request has shown to be one."""
         return self.redactor.text(self._record_command)
 
-    @record_command.setter
-    def record_command(self, command: str) -> None:
-        self._record_command = command
-
     @property
     def record_anew_command(self) -> str:
         """For what `--missing` would answer from the recordings."""
-        return self.record_command.replace(" --missing", "", 1)
+        return self.redactor.text(self._record_anew_command)
 
     def check(self, view: View, cassette: str, recorded: View | None = None) -> list[Finding]:
         """What holds in every mode: the user's contracts, and what the request itself demands."""

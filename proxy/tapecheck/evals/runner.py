@@ -72,10 +72,10 @@ class Runner:
         context = self._context = Context(endpoints.proxy_settings(), environment)
         if self._runs_the_app:
             check_app(suite, context)
-        words = ["tapecheck", "eval", str(suite.file), "--record", "--missing"]
-        words += ["--repeat", str(wishes.repeat)] if wishes.repeat else []
-        words += ["--cassettes", str(settings.cassettes)] if settings.cassettes != Path("cassettes") else []
-        context.record_command = shlex.join(words)
+        words = ["tapecheck", "eval", str(suite.file), "--record"]
+        flags = ["--repeat", str(wishes.repeat)] if wishes.repeat else []
+        flags += ["--cassettes", str(settings.cassettes)] if settings.cassettes != Path("cassettes") else []
+        context.offer_to_record(missing=shlex.join([*words, "--missing", *flags]), anew=shlex.join(words + flags))
         scrub = self._scrub = context.redactor.text
         self._turns: dict[Key | None, asyncio.Lock] = {}
         self._recorded = None

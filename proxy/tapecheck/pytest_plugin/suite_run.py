@@ -146,7 +146,8 @@ class SuiteRun:
 
     def _point_at_top(self) -> None:
         if self._scopes:
-            self.run.dispatcher.scope, self.context.record_command = self._scopes[-1]
+            self.run.dispatcher.scope, command = self._scopes[-1]
+            self.context.offer_to_record(missing=command, anew=command)
 
 
 async def _take_in_what_was_sent() -> None:

@@ -51,7 +51,7 @@ async def drive(
     if command:
         find_program(command, environment)
         _name_remedies(run, flags, shown)
-        tests = JsTests(run.dispatcher, partial(_record_command, run, "--missing", flags))
+        tests = JsTests(run.dispatcher, partial(_record_command, run, ["--missing", *flags]))
         run.dispatcher.tests = None if settings.name else tests
         await run.start(settings.port or 0)
         report = await _around(run, command)
@@ -156,14 +156,15 @@ def _banner(run: Run) -> str:
 
 def _name_remedies(run: Run, flags: Sequence[str], command: Sequence[str]) -> None:
     """The commands that a miss offers."""
-    run.context.record_command = _record_command(run, "--missing", flags, command)
-    run.context.keep_answers_command = _record_command(run, "--keep-answers", flags, command)
+    missing, anew = _record_command(run, ["--missing", *flags], command), _record_command(run, flags, command)
+    run.context.offer_to_record(missing=missing, anew=anew)
+    run.context.keep_answers_command = _record_command(run, ["--keep-answers", *flags], command)
 
 
-def _record_command(run: Run, way: str, flags: Sequence[str], command: Sequence[str]) -> str:
+def _record_command(run: Run, flags: Sequence[str], command: Sequence[str]) -> str:
     """Record does not turn capture on by itself."""
     capture = ["--capture"] if run.interception.captures else []
-    return _command_line(run.context.settings, ["record", way, *flags, *capture], command)
+    return _command_line(run.context.settings, ["record", *flags, *capture], command)
 
 
 def _folder_flags(settings: Settings) -> list[str]:
