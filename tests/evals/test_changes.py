@@ -107,3 +107,9 @@ def test_a_suites_calls_are_compared_without_its_graders_and_under_the_contracts
     page = Path("r.html").read_text()
     assert "<del>refund</del>" in page and "<ins>credit</ins>" in page and "<b>will" not in page
     assert all("cash" in text for text in (ran.output, page, Path("r.md").read_text())) and "a credit" in ran.output
+
+
+def test_it_says_so_if_the_new_answers_may_be_recordings(provider, recorded):
+    with serving("replay") as inner:
+        ran = compare(inner, "--model", "m1")
+    assert ran.code == 0 and "is itself a tapecheck" in " ".join(ran.output.split())

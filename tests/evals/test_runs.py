@@ -7,10 +7,12 @@ import subprocess
 import threading
 import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 from tapecheck.cassette import disk
+from tapecheck.record.drafts import Drafts
 from tests.support.golden import CHECKS, NO_ANSWERS, cases, error, evaluate, model, prompt_of, write_suite
 from tests.support.provider import SSE, Provider, Reply, chat, chat_chunks
 from tests.support.proxy import TAPECHECK, everything_in, stored, wait_until
@@ -347,3 +349,16 @@ def test_a_read_only_folder_stops_only_a_run_that_has_something_to_write(provide
     for flags, said in ((["--record", "--missing"], "cassettes/evals"), (["--save-baseline"], "suite.baseline.json")):
         ran = evaluate(provider, *flags, report="reports/r.json")
         assert (ran.code, len(provider.seen)) == (2, 2) and f"{said}: cannot write" in ran.output
+
+
+@pytest.mark.parametrize(
+    ("crash", "said"), [(MemoryError(), "ran out of memory"), (KeyError("private"), "itself failed: KeyError")]
+)
+def test_a_crash_in_saving_the_cassette_is_not_green_and_costs_no_answer(provider, monkeypatch, crash, said):
+    write_suite(4)
+    provider.script = model()
+    with monkeypatch.context() as patch:
+        patch.setattr(Drafts, "save", Mock(side_effect=crash))
+        ran = evaluate(provider, "--record")
+    assert (ran.code, stored()) == (3, []) and said in ran.output and "Kept 4 answers" in ran.output
+    assert (evaluate(provider, "--record").code, len(stored()), len(provider.seen)) == (0, 4, 4)

@@ -4,6 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from tapecheck.cli import main
+from tapecheck.core.ledger import internal_error
 from tapecheck.errors import TapecheckError
 from tapecheck.model.finding import Finding
 from tapecheck.model.report import Tokens
@@ -36,6 +37,7 @@ def test_calls_tokens_and_notes_add_up():
         (report(entry("b", OUTAGE)), 3),
         (report(findings=[OUTAGE]), 3),
         (report(findings=[OUTAGE, NO_CALLS]), 3),
+        (report(findings=[internal_error(KeyError()), NO_CALLS]), 3),
         (report(entry("b"), verdict="inconclusive"), 3),
         (report(findings=[NO_CALLS], command_exit_code=4), 4),
     ],

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from tapecheck.dialects.view import View
 from tapecheck.drift.outline import AnswerOutline
 from tapecheck.drift.shape import shape_of, trails_with_data
-from tapecheck.model.finding import SEVERITIES, UNCHECKED, Finding, Grounds, Severity, Standing, milder
+from tapecheck.model.finding import SEVERITIES, Finding, Grounds, Severity, Standing, leaves_unchecked, milder
 from tapecheck.model.report import CallVerdict, Entry, Tally, verdict_of_call
 
 SEVERAL, PROOF = 2, 5  # recordings that had a field which is in none of tonight's answers
@@ -165,7 +165,7 @@ def _cause_of(finding: Finding) -> Hashable:
 def _verdict(entry: Entry, findings: list[Finding], fail_on: Severity) -> CallVerdict:
     verdict = entry.verdict
     if verdict == "breaking":  # by the findings as they were weighed before
-        verdict = "inconclusive" if any(finding.rule in UNCHECKED for finding in findings) else "ok"
+        verdict = "inconclusive" if leaves_unchecked(findings) else "ok"
     return verdict_of_call(verdict, findings, fail_on)
 
 

@@ -88,7 +88,10 @@ class Asker:
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        """Raises TapecheckError at its end if the provider has rejected a request, or the cassette was not saved."""
+        """Raises TapecheckError at its end if the provider has rejected a request, or the cassette was not saved.
+
+        The run's findings and notes are complete only after it.
+        """
         await self._run.start(None)
         ended = asyncio.Event()
         saver = asyncio.create_task(self._paid.keep_saving(ended) if self._paid else ended.wait())
@@ -101,6 +104,11 @@ class Asker:
                 await self._run.finish()
         if error := self._failures.rejection or self._run.error:
             raise error
+
+    @property
+    def is_finished(self) -> bool:
+        """After the run: whether it made all its calls, and saved what it had to."""
+        return not self.stopped and self._run.has_ended_well
 
     def record(self, policy: Policy) -> None:
         """Has the answers saved in the cassette when the run ends."""

@@ -131,7 +131,8 @@ class Comparison:
             await asker.each(self._jobs, lambda job: self._compare(asker, job), progress("calls"))
         for change in self.report.changes:
             change.problem = "" if change.new else change.problem or f"not run: {asker.stopped}"
-        self.report.notes += paid.settle(is_finished=not asker.stopped)
+        self.report.notes += [f"Warning: {finding.message}." for finding in self._context.ledger.findings]
+        self.report.notes += paid.settle(is_finished=asker.is_finished)
         if asker.has_late_secrets:
             return ChangeReport.model_validate(with_texts(self.report.model_dump(), self._context.redactor.text))
         return self.report

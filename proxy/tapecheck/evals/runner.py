@@ -121,7 +121,7 @@ class Runner:
             for variant in self._suite.variants:
                 what = f"cases of {variant.name}" if variant.name else "cases"
                 await self._run_variant(asker, variant, progress(what))
-            self._complete(asker)
+            self._add_unasked(asker)
             if paid and records:
                 # A whole run becomes the cassette. One that was stopped only adds to it.
                 is_whole = report.is_complete and not report.shard
@@ -129,18 +129,21 @@ class Runner:
                     paid.fall_back_on(self._recorded, self._unchecked())
                 asker.record(Policy(may_replace=not asker.stopped, only_this_run=is_whole))
 
-        report.notes += context.ledger.notes
+        self._conclude(asker)
         if paid:
             lacks_baseline = self._wishes.save_baseline and not report.is_complete
-            report.notes += paid.settle(is_finished=not (asker.stopped or lacks_baseline))
+            report.notes += paid.settle(is_finished=asker.is_finished and not lacks_baseline)
         return report.scrubbed(self._scrub) if asker.has_late_secrets else report
 
-    def _complete(self, asker: Asker) -> None:
-        context, report = self._context, self.report
+    def _add_unasked(self, asker: Asker) -> None:
+        report = self.report
         for result, variant in product(report.cases, self._suite.variants):
             attempts = result.attempts_of(variant.name)
             unasked = report.suite.repeat - len(attempts)
             attempts += [CaseAttempt(outcome="unchecked", reasons=[f"not run: {asker.stopped}"])] * unasked
+
+    def _conclude(self, asker: Asker) -> None:
+        context, report = self._context, self.report
         report.interactions = [*asker.ledger.entries(), *context.ledger.entries()]
         report.tokens = context.ledger.tokens
         report.findings += context.ledger.findings
@@ -149,6 +152,7 @@ class Runner:
         report.partial = bool(asker.stopped or report.shard)
         if report.is_complete and not report.partial and (idle := self._contracts.unmatched_names()):
             report.notes.append(f"These contracts applied to no call of this eval: {some(idle, 5)}.")
+        report.notes += context.ledger.notes
         judge(report, is_new_baseline=self._wishes.save_baseline)
 
     def _paid(self) -> PaidAnswers:

@@ -7,13 +7,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from statistics import fmean
 
-from tapecheck.evals.figures import (
-    sign_test,
-    work_out_figures,
-)
+from tapecheck.evals.figures import sign_test, work_out_figures
 from tapecheck.evals.results import EvalReport, GraderResult
 from tapecheck.evals.wording import figure, p_value, percent
-from tapecheck.model.finding import COULD_NOT_CHECK, Finding, reaches
+from tapecheck.model.finding import COULD_NOT_CHECK, Finding, leaves_unchecked, reaches
 from tapecheck.model.values import ROUNDING
 from tapecheck.report.text import counted, some
 
@@ -32,7 +29,7 @@ def judge(report: EvalReport, *, is_new_baseline: bool = False) -> None:
         findings += [*_minimums(report), *changes, *_gaps(report, is_new_baseline), *_variants(report)]
     report.findings = [*report.findings, *findings]
     everything = [*report.findings, *(finding for entry in report.interactions for finding in entry.findings)]
-    is_whole = report.is_complete and not any(finding.rule == COULD_NOT_CHECK for finding in report.findings)
+    is_whole = report.is_complete and not leaves_unchecked(report.findings)
     report.verdict = "breaking" if reaches(everything) else "ok" if is_whole else "inconclusive"
 
 

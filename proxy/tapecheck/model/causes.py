@@ -8,11 +8,11 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Literal, Protocol, get_args
 
-from tapecheck.model.finding import COULD_NOT_CHECK, NO_CALLS, REWORDED, Finding, ValueDifference
+from tapecheck.model.finding import NO_CALLS, REWORDED, UNCHECKED, Finding, ValueDifference
 from tapecheck.model.words import Passage, abridged, changes
 
 Kind = Literal["breaking", "unchecked", "warning", "info"]  # worst first
-_UNCHECKED = (COULD_NOT_CHECK, NO_CALLS, "no-recording")
+_UNCHECKED = (*UNCHECKED, NO_CALLS, "no-recording")
 _INDEX = re.compile(r"\[\d+\]")
 _MOST_NAMED = 3
 

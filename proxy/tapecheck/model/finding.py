@@ -111,6 +111,11 @@ def milder(one: Severity, other: Severity) -> Severity:
     return max(one, other, key=SEVERITIES.index)
 
 
+def leaves_unchecked(findings: Iterable[Finding]) -> bool:
+    """Whether any finding says that something could not be checked, so that the run must not be green."""
+    return any(finding.rule in UNCHECKED for finding in findings)
+
+
 def reaches(findings: Iterable[Finding], bar: Severity = "breaking") -> bool:
     """Whether any finding is at least as bad as `bar`."""
     failing = SEVERITIES[: SEVERITIES.index(bar) + 1]

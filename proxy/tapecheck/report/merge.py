@@ -9,7 +9,7 @@ from itertools import islice
 
 from tapecheck.drift.night import joined, weighed
 from tapecheck.errors import TapecheckError
-from tapecheck.model.finding import COULD_NOT_CHECK, NO_CALLS, UNUSED, Finding
+from tapecheck.model.finding import COULD_NOT_CHECK, NO_CALLS, UNUSED, Finding, leaves_unchecked
 from tapecheck.model.report import Entry, Report, Tally, Tokens, Unused, Verdict, verdict_of
 from tapecheck.report.text import counted, plain, some
 
@@ -147,11 +147,9 @@ def _verdict(report: Report, lasting: list[Finding]) -> Verdict:
 
 
 def _verdict_from(report: Report, lasting: list[Finding]) -> Verdict:
-    unchecked = any(finding.rule == COULD_NOT_CHECK for finding in lasting)
-    verdict = verdict_of(report.interactions, [f for f in lasting if f.rule != COULD_NOT_CHECK], report.fail_on)
-    if verdict == "breaking" or (report.interactions and not unchecked):
-        return verdict
-    return "inconclusive" if unchecked else "ok"
+    """That one shard had no calls is no failure."""
+    verdict = verdict_of(report.interactions, lasting, report.fail_on)
+    return verdict if verdict == "breaking" or report.interactions or leaves_unchecked(lasting) else "ok"
 
 
 def joined_notes(shards: Mapping[str, Report]) -> list[str]:

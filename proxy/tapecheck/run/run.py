@@ -57,6 +57,7 @@ class Run:
         self.url = ""
         self.error: TapecheckError | None = None  # a damaged cassette, or one that could not be saved
         self.has_failed = asyncio.Event()
+        self.has_ended_well = False  # `finish` has got through all its steps
         self.on_slow_end: Callable[[int], object] | None = None  # told now and then how many answers are being read
         self._server: Server | None = None
         self._wrappers = Listener(self.dispatcher)
@@ -114,6 +115,7 @@ class Run:
                 self.dispatcher.journal.teach_credentials()
             self.context.redactor.secrets.apply_late()
             await self.mode.finish(succeeded and not self.error)
+            self.has_ended_well = True
         except TapecheckError as error:
             self.error = self.error or error
         except Exception as error:
