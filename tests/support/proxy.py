@@ -69,11 +69,11 @@ class Client:
 
 
 @contextlib.contextmanager
-def serving(mode, provider=None, *, succeeded=None, **flags):
+def serving(mode, provider=None, *, succeeded=None, scratch=None, **flags):
     """In this process, which is quick. With `succeeded`, it acts as it does around a command that ends so."""
     flags = ({"upstream": provider.url} if provider else {}) | flags
     context = Context(load_settings(None, flags), os.environ)
-    background = BackgroundRun(run_for(mode, context, around_command=succeeded is not None))
+    background = BackgroundRun(run_for(mode, context, around_command=succeeded is not None, scratch=scratch))
     client = Client(background.run.url)
     client.run, client.loop = background.run, background._loop
     try:
