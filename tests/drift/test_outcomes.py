@@ -38,6 +38,23 @@ def test_an_outage_is_neither_drift_nor_a_pass(live):
     assert outage_in(View(live), View(live)) is None
 
 
+@pytest.mark.parametrize(
+    ("message", "is_an_outage"),
+    [
+        ("Invalid schema for function 'get_billing': 'quota' is required", False),
+        ("tools.0.input_schema.properties.quota is not valid", False),
+        ("The tool get_billing is not supported", False),
+        ("You have exceeded your quota.", True),
+        ("Cannot run get_billing: rate_limit_exceeded", True),
+    ],
+)
+def test_the_names_in_a_request_do_not_make_an_outage_of_its_refusal(message, is_an_outage):
+    live = error(400, message)
+    tool = {"type": "function", "function": {"name": "get_billing", "parameters": {"properties": {"quota": {}}}}}
+    request = replace(live.request, body=Body("json", live.request.body.content | {"tools": [tool]}))
+    assert (outage_in(None, View(replace(live, request=request))) is not None) == is_an_outage
+
+
 def test_a_failed_stream_could_not_be_checked_and_the_next_attempt_passes():
     good = RESPONSES.interaction(stream=True)
     failed = typed("response.failed", response={"status": "failed", "error": {"message": "Try again"}})

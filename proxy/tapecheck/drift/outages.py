@@ -24,6 +24,8 @@ _BY_WORDS = {
     _OUTAGE: r"overloaded|temporarily|try again later|at capacity|server[ _]error",
     _SLIP: r"failed_generation|tool_use_failed|json_validate_failed",
 }
+_IN_JSON = re.compile(r'"([\w-]{1,128}+)"')
+_AS_A_NAME = re.compile(r"""(?<=['"`./])[\w-]++|(?<![\w-])[^\W_]++[_-][\w-]++""")
 
 
 def outage_in(recorded: View | None, live: View) -> Finding | None:
@@ -45,6 +47,12 @@ def _has_members(view: View) -> bool:
     return view.interaction.response.body.form == "json" and bool(view.response)
 
 
+def _without_the_apps_names(words: str, view: View) -> str:
+    """An error may name a tool or a field of the request, such as `get_billing`. A bare word is taken for prose."""
+    sent = set(_IN_JSON.findall(to_text(view.request)))
+    return _AS_A_NAME.sub(lambda name: "" if name[0] in sent else name[0], words)
+
+
 def _cause(view: View) -> str | None:
     if view.error is None:
         return None
@@ -55,7 +63,7 @@ def _cause(view: View) -> str | None:
         return "the server has ended the session"
     if status in (404, 405, 410):
         return None  # whatever the words, such as those of a path that is not found
-    words = view.error if status < 400 else to_text(view.response)[:4000]
+    words = _without_the_apps_names(view.error if status < 400 else to_text(view.response)[:4000], view)
     for cause, pattern in _BY_WORDS.items():
         if re.search(pattern, words, re.IGNORECASE):
             return cause

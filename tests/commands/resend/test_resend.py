@@ -283,8 +283,9 @@ def test_a_refusal_of_an_id_that_could_not_be_followed_is_no_drift(provider):
     assert (first.verdict, second.verdict) == ("breaking", "inconclusive")
 
 
-def test_a_failure_that_the_recorded_retry_made_good_is_not_sent_or_kept(provider):
-    provider.answers(BUSY, chat(), chat("New."))
+@pytest.mark.parametrize("failure", [BUSY, Reply(b"", 498), Reply({"error": {"message": "Rate limit reached."}}, 400)])
+def test_a_failure_that_the_recorded_retry_made_good_is_not_sent_or_kept(provider, failure):
+    provider.answers(failure, chat(), chat("New."))
     with serving("record", provider) as client:
         client.send(), client.send()
     assert (resend(provider).rules, len(provider.seen)) == ([], 1)

@@ -13,7 +13,7 @@ from tapecheck.config.hosts import Address, host_site, is_public
 from tapecheck.config.upstreams import Route, Routes, first_segment, provider_of
 from tapecheck.conversation.sameness import origin_of
 from tapecheck.dialects.presets import PRESETS
-from tapecheck.dialects.view import View
+from tapecheck.drift.outages import outage_in
 from tapecheck.errors import ConfigError
 from tapecheck.model.exchange import Site
 from tapecheck.model.interaction import Interaction
@@ -59,20 +59,13 @@ def plan_for(verifier: Verifier, captures: bool) -> Plan:
             if not reason and any(parent in plan.left_out for parent in thread.parents[recording]):
                 reason = FOLLOWS_ONE_LEFT_OUT
             was_made_good = last_good.get((recording.cassette, recording.key), -1) > recording.index
-            if not reason and was_made_good and _is_passing(view):
+            if not reason and was_made_good and outage_in(None, view):
                 reason = RETRIED
             if reason:
                 plan.left_out[recording] = reason
             else:
                 plan.outgoing[recording] = Outgoing(view, _route_for(recording, routes, site), keys, site)
     return plan
-
-
-def _is_passing(view: View) -> bool:
-    """A failure that cannot be brought about again."""
-    status = view.interaction.response.status
-    is_inside = status < 400 and not view.dialect.has_envelope  # a tool's error is an answer like any other
-    return view.error is not None and (is_inside or status in (408, 409, 429) or status >= 500)
 
 
 def _is_to_a_preset(call: Interaction, routes: Routes) -> bool:
