@@ -5,11 +5,15 @@ import json
 import shutil
 import sys
 import textwrap
+import threading
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
+from tapecheck.evals import app_calls
 from tests.support.capture import SEARCH, tls_host
 from tests.support.golden import NO_ANSWERS, cases, command, error, evaluate, prompt_of, write_suite
 from tests.support.provider import Reply, chat
@@ -309,6 +313,43 @@ def test_an_app_that_cannot_start(provider, parts, code, said):
     write_app(**parts)
     ran = evaluate(provider)
     assert (ran.code, provider.seen) == (code, []) and said in ran.output
+
+
+@pytest.mark.parametrize(
+    "head", ['function = "credentials_bot:run"\n', f"command = {json.dumps([sys.executable, 'credentials_bot.py'])}\n"]
+)
+@pytest.mark.parametrize(("work", "code"), [("1 / 0", 1), ("os.environ['OTHER_API_KEY']", 3)])
+def test_only_the_apps_own_words_say_that_it_has_no_key(provider, head, work, code):
+    write_app(head=head + "min_pass_rate = 1\n")
+    Path("credentials_bot.py").write_text(f"import os\ndef run(case): {work}\nif __name__ == '__main__': run(0)")
+    ran = evaluate(provider)
+    assert (ran.code, "the app has no key" in ran.output) == (code, code == 3)
+
+
+def test_a_call_that_is_still_open_when_a_finished_case_is_over_is_not_lost(provider, monkeypatch):
+    is_over = threading.Event()
+
+    def never_in_time(request):
+        Path("asked").touch()
+        is_over.wait(60)
+        return chat()
+
+    provider.script = never_in_time
+    # The call seems to have come just before the end.
+    monkeypatch.setattr(app_calls, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 3600))
+    code = """
+        import threading, time
+
+        def run(case):
+            threading.Thread(target=ask_quietly, args=["audit"], daemon=True).start()
+            while not os.path.exists("asked"):
+                time.sleep(0.01)
+            return case["text"]
+    """
+    write_app(code, rows=1, head=FUNCTION + "timeout = 4\n")
+    ran = evaluate(provider, "--record")
+    is_over.set()
+    assert (ran.code, outcomes(ran)) == (3, ["unchecked"]) and "had not answered" in ran.output
 
 
 def test_a_dry_run_starts_nothing(provider):

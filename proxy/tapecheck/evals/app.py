@@ -34,6 +34,7 @@ class Ending:
 
     result: Json = NOTHING
     failure: str = ""  # why there is no result
+    error: str = ""  # the app's own words in that, without the names of its files
 
 
 class FunctionApp:
@@ -51,13 +52,12 @@ class FunctionApp:
     def is_ready(self) -> bool:
         return self._process is not None
 
-    async def start(self) -> str:
-        """Returns why it could not, or nothing."""
+    async def start(self) -> Ending:
         self._process = await _Process.start(self._command, self._environment)
-        failure = (await self._next_message(self._process)).failure
-        if failure:
+        ending = await self._next_message(self._process)
+        if ending.failure:
             await self.kill()
-        return failure
+        return ending
 
     async def answer(self, case: Json) -> Ending:
         assert self._process
@@ -88,12 +88,12 @@ class FunctionApp:
             return Ending(failure=f"{self._reference}: {_TOO_LARGE}")
         if not line.endswith(b"\n"):
             await self.close()
-            return Ending(failure=f"the process of {self._reference} {await process.why_it_ended()}")
+            return await process.bad_ending(f"the process of {self._reference}")
         try:
             message = loads(line.decode(), _DEEPEST_RESULT)
         except (ValueError, LimitError) as error:
             return Ending(failure=f"the result of {self._reference} cannot be read: {error}")
-        return Ending(message.get("result", NOTHING), message.get("failure", ""))
+        return Ending(message.get("result", NOTHING), message.get("failure", ""), message.get("error", ""))
 
 
 class CommandApp:
@@ -108,8 +108,8 @@ class CommandApp:
         self._environment = environment
         self._process: _Process | None = None
 
-    async def start(self) -> str:
-        return ""
+    async def start(self) -> Ending:
+        return Ending()
 
     async def answer(self, case: Json) -> Ending:
         process = self._process = await _Process.start(self._command, self._environment)
@@ -122,7 +122,7 @@ class CommandApp:
                 if len(printed) > _LARGEST_RESULT:
                     return Ending(failure=f"the command was stopped: {_TOO_LARGE}")
             if await process.exit_code():
-                return Ending(failure=f"the command {await process.why_it_ended()}")
+                return await process.bad_ending("the command")
         finally:
             await self.kill()
         try:
@@ -178,7 +178,7 @@ class _Process(asyncio.subprocess.SubprocessStreamProtocol):
         await self._has_exited.wait()
         return self._child.get_returncode() or 0
 
-    async def why_it_ended(self) -> str:
+    async def bad_ending(self, name: str) -> Ending:
         code = await self.exit_code()
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(self._has_said_all.wait(), _TIME_TO_EXIT)
@@ -186,8 +186,9 @@ class _Process(asyncio.subprocess.SubprocessStreamProtocol):
         # Node ends with a stack and its version, and says what went wrong before that.
         telling = [line for line in lines if line and not line.startswith(("at ", "Node.js v"))]
         cause_first = sorted(telling[-_LAST_LINES:], key=lambda line: not _AN_ERROR.match(line))  # a terminal cuts it
-        ending = f"exited with {code}" if code >= 0 else f"was ended by signal {-code}"
-        return ": ".join(filter(None, (ending, " | ".join(cause_first))))
+        how = f"{name} exited with {code}" if code >= 0 else f"{name} was ended by signal {-code}"
+        failure = ": ".join(filter(None, (how, " | ".join(cause_first))))
+        return Ending(failure=failure, error="\n".join([*filter(_AN_ERROR.match, cause_first)] or cause_first))
 
     async def kill(self) -> None:
         if sys.platform != "win32" or not self._has_exited.is_set():  # there, its id may be another's by now

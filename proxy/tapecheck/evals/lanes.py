@@ -11,7 +11,6 @@ import re
 import time
 from collections.abc import Awaitable, Mapping
 from dataclasses import dataclass
-from typing import TypeVar
 
 from tapecheck.core.call import Scope
 from tapecheck.core.context import Context
@@ -33,7 +32,6 @@ from tapecheck.run.run import Run
 from tapecheck.wire.body import Body
 from tapecheck.wire.exact_json import Json
 
-T = TypeVar("T")
 _LEAST_TIME_TO_START = 120.0  # seconds, since a heavy import may take longer than any case
 _LONGEST_FAILURE = 600
 _ABOUT_A_KEY = re.compile(r"api.?key|credentials", re.IGNORECASE)
@@ -111,17 +109,17 @@ class Lanes:
             owner = Owner("", 0, self._variant.name)
             order = (self._suite.variants.index(self._variant), 0)
             case = CaseCalls(owner=owner, order=order, shared=self._answers_at_start)
-            failure = await self._within(lane, case, lane.app.start(), seconds)
-            if failure is None:
-                failure = f"{self._suite.settings.function} was not imported within {seconds:g} seconds"
-            if problem := self._problem_of(case, failure):
+            ending = await self._within(lane, case, lane.app.start(), seconds)
+            if ending is None:
+                ending = Ending(failure=f"{self._suite.settings.function} was not imported within {seconds:g} seconds")
+            if problem := self._problem_of(case, ending):
                 self._asker.stop(f"the app could not start: {problem}")
-            elif failure:
-                self._asker.reject(ConfigError(f"{self._suite.file}: {self._printable(failure)}"))
+            elif ending.failure:
+                self._asker.reject(ConfigError(f"{self._suite.file}: {self._printable(ending.failure)}"))
         self._has_started = True
         return f"not run: {self._asker.stopped}" if self._asker.stopped else ""
 
-    async def _within(self, lane: _Lane, case: CaseCalls, work: Awaitable[T], seconds: float) -> T | None:
+    async def _within(self, lane: _Lane, case: CaseCalls, work: Awaitable[Ending], seconds: float) -> Ending | None:
         """None if the time ran out. Calls that the app has left open have the rest of it."""
         dispatcher, deadline = lane.run.dispatcher, time.monotonic() + seconds
         dispatcher.scope, lane.mode.case, result = Scope(self._suite.cassette), case, None
@@ -137,12 +135,13 @@ class Lanes:
             dispatcher.scope = None
         await dispatcher.settle(deadline - time.monotonic())
         is_providers_fault = any(time.monotonic() - since > seconds / 2 for since in case.waiting_since.values())
+        is_left_open = result is not None and bool(case.waiting_since)  # and the app is not to blame
         problems = dict(case.problems)
         while dispatcher.under_way:
             dispatcher.cut_off()
             await dispatcher.settle(seconds)
         case.problems = problems  # a call that was cut off here is no outage
-        if is_providers_fault:
+        if is_providers_fault or is_left_open:
             case.problems[b""] = f"the provider had not answered when the case's {seconds:g} seconds were over"
         dispatcher.rewind()
         return result
@@ -150,7 +149,7 @@ class Lanes:
     def _answered(self, case: CaseCalls, ending: Ending | None) -> Answered:
         if ending is None:
             ending = Ending(failure=f"the app did not finish within its timeout of {self._suite.settings.timeout:g} s")
-        if problem := self._problem_of(case, ending.failure):
+        if problem := self._problem_of(case, ending):
             if problem not in case.explained:
                 self._context.ledger.add_finding(could_not_check(problem))
             return Answered(problem=problem)
@@ -160,10 +159,10 @@ class Lanes:
             [result] = request.body.value
         return Answered(case.calls, result, self._printable(ending.failure))
 
-    def _problem_of(self, case: CaseCalls, failure: str) -> str:
+    def _problem_of(self, case: CaseCalls, ending: Ending) -> str:
         """Why the case shows nothing about the app, even if that has swallowed an error and given a result."""
-        if self._asker.is_live and not (case.problem or case.views) and _ABOUT_A_KEY.search(failure):
-            return f"the app has no key: {self._printable(failure)}"
+        if self._asker.is_live and not (case.problem or case.views) and _ABOUT_A_KEY.search(ending.error):
+            return f"the app has no key: {self._printable(ending.failure)}"
         return case.problem
 
     def _printable(self, failure: str) -> str:

@@ -39,7 +39,9 @@ def main(reference: str, *folders: str) -> None:
         function = pkgutil.resolve_name(reference)
     except BaseException as error:
         hint = f"; it was run by tapecheck's own Python, {sys.executable}" if type(error) is ModuleNotFoundError else ""
-        send(json.dumps({"failure": f"cannot import {reference}: {_described(error)}{hint}"}))
+        send(
+            json.dumps({"failure": f"cannot import {reference}: {_described(error)}{hint}", "error": _words_of(error)})
+        )
         return
     if not callable(function):
         send(json.dumps({"failure": f"{reference} is not a function"}))
@@ -50,7 +52,7 @@ def main(reference: str, *folders: str) -> None:
         try:
             result = app.answer(json.loads(line))
         except BaseException as error:
-            send(json.dumps({"failure": f"{reference} raised {_described(error)}"}))
+            send(json.dumps({"failure": f"{reference} raised {_described(error)}", "error": _words_of(error)}))
             continue
         try:
             send(json.dumps({"result": result}, default=_plain, allow_nan=False))
@@ -127,6 +129,11 @@ def _plain(value: Any) -> Any:
     if hasattr(value, "tolist"):  # NumPy's arrays and numbers
         return value.tolist()
     raise TypeError(f"a value of the type {type(value).__name__}")
+
+
+def _words_of(error: BaseException) -> str:
+    """Nothing for an error whose words only name code."""
+    return "" if isinstance(error, ImportError | SyntaxError) else f"{type(error).__name__}: {error}"
 
 
 def _described(error: BaseException) -> str:
