@@ -1,12 +1,15 @@
 """The pending folder holds the last verify's answers, redacted, and nothing older."""
 
+import errno
 import json
 import subprocess
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 from tapecheck.verify.pending import read_pending
+from tapecheck.verify.pending_writer import PendingWriter
 from tests.support.provider import SSE, Reply, chat, chat_chunks
 from tests.support.proxy import everything_in, serving, stored
 from tests.support.verifying import record, renamed, resend, run
@@ -152,6 +155,16 @@ def test_what_a_later_call_shows_to_be_secret_leaves_the_earlier_ones(provider):
     assert waiting() == ["binary", "error", "last", "text"]
     assert run("accept", "text", "binary").exit_code == 0
     assert stored("text")[0]["response"]["json"]["choices"][0]["message"]["content"] == "Take _redacted_"
+
+
+def test_answers_are_deleted_once_one_cannot_be_written(provider, monkeypatch):
+    provider.answers(chat(f"Take {LATE}"), chat())
+    with serving("verify", provider) as proxy:
+        proxy.send(), proxy.get("/__tapecheck/report")
+        assert LATE.encode() in everything_in(PENDING)
+        monkeypatch.setattr(PendingWriter, "add", Mock(side_effect=OSError(errno.ENOSPC, "No space left on device")))
+        proxy.send(headers={"x-api-key": LATE})
+    assert LATE.encode() not in everything_in() and "No space left" in proxy.report.notes[0]
 
 
 def test_answers_that_cannot_be_redacted_again_are_deleted(provider):

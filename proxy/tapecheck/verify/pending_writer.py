@@ -95,6 +95,12 @@ class PendingWriter:
     def close(self) -> None:
         self._open.close()
 
+    def discard(self) -> None:
+        """After a failure, since a secret that comes later could no longer be taken out. It raises nothing."""
+        with contextlib.suppress(OSError):
+            self.close()
+        shutil.rmtree(self._own, ignore_errors=True)
+
     def _write(self, file: IO[bytes], pairing: Pairing, call: View) -> Files:
         text, bodies = self._written(call)
         for name, content in bodies.items():

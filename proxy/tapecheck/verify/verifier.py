@@ -217,8 +217,7 @@ class Verifier:
             yield self._pending
         except OSError as error:
             if self._pending:
-                with contextlib.suppress(OSError):
-                    self._pending.close()
+                self._pending.discard()
             self._pending, folder = None, self.context.settings.pending
             self.context.ledger.notes.append(f"Cannot keep the answers for accept in {folder}: {error.strerror}.")
 
