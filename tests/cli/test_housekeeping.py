@@ -5,6 +5,7 @@ import re
 import socket
 from datetime import date, timedelta
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from click.testing import CliRunner
@@ -12,6 +13,7 @@ from click.testing import CliRunner
 from tapecheck.cassette.cassette import Cassette
 from tapecheck.cassette.store import Store
 from tapecheck.cli import main
+from tapecheck.errors import CassetteError
 from tests.support.pages import bash, fenced
 from tests.support.provider import Reply, ask, chat
 from tests.support.proxy import serving
@@ -104,6 +106,39 @@ def test_status_exits_with_the_verdict_so_far(provider):
         result = run("status", proxy.url.removeprefix("http://"), "--report", "status.json")
     assert [*codes, result.exit_code] == [3, 0, 1]
     assert "replay-miss" in result.stderr and json.loads(Path("status.json").read_text())["verdict"] == "breaking"
+
+
+def test_status_knows_of_a_fault_that_has_not_fired_and_leaves_it_to_fire(provider):
+    with serving("record", provider) as proxy:
+        proxy.send()
+    with serving("replay", fault="server-error@2") as proxy:
+        proxy.send()
+        early = run("status", proxy.url)
+        assert proxy.get("/__tapecheck/report").json()["verdict"] == "ok"
+        assert proxy.send().status >= 500 and run("status", proxy.url).exit_code == 0
+    assert (early.exit_code, proxy.report.exit_code) == (1, 0) and "fault-not-fired" in early.stderr
+
+
+def test_status_knows_of_an_error_that_record_has_kept_out(provider):
+    with serving("record", provider) as proxy:
+        proxy.send()
+    provider.answers(Reply({"error": "Slow down."}, 429))
+    with serving("record", provider) as proxy:
+        proxy.send()
+        result = run("status", proxy.url, "--report", "status.json")
+    assert (result.exit_code, proxy.report.exit_code) == (3, 3) and "the good recording was kept" in result.stderr
+    assert (
+        json.loads(Path("status.json").read_text())["interactions"]
+        == proxy.report.model_dump(mode="json")["interactions"]
+    )
+
+
+def test_status_knows_of_a_cassette_that_could_not_be_saved(provider, monkeypatch):
+    with serving("record", provider) as proxy, monkeypatch.context() as patch:
+        patch.setattr(Store, "write", Mock(side_effect=CassetteError("the disk is full")))
+        proxy.send()
+        result = run("status", proxy.url)
+    assert (result.exit_code, proxy.report.exit_code) == (3, 0) and "the disk is full" in result.stderr
 
 
 @pytest.mark.parametrize("answer", [Reply(b"<html>"), Reply({"a": 1}), Reply(b"[]", 404), Reply(b"", 302)])

@@ -113,3 +113,12 @@ def test_it_says_so_if_the_new_answers_may_be_recordings(provider, recorded):
     with serving("replay") as inner:
         ran = compare(inner, "--model", "m1")
     assert ran.code == 0 and "is itself a tapecheck" in " ".join(ran.output.split())
+
+
+def test_a_grader_that_cannot_be_asked_is_no_success(provider, recorded):
+    grader = 'name = "g"\nkind = "pairwise"\nrubric = "Short."\nrequest = { model = "judge" }\nfixtures = "f.csv"\n'
+    write_suite(tail=f"[[grader]]\n{grader}")
+    Path("f.csv").write_text("id,answer,reference,expected\n1,a,aa,better\n2,aa,a,worse")
+    provider.script = lambda request: error(503, "Down.") if request.json()["model"] == "judge" else chat("new")
+    ran = compare(provider, "--model", "m2", "--grader", "suite.toml:g")
+    assert (ran.code, ran.report["complete"]) == (3, False) and "could not be made: HTTP 503: Down." in ran.output

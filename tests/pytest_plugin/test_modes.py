@@ -288,3 +288,24 @@ def test_the_command_that_records_a_test_anew_keeps_its_name(suite):
     done = suite.run("replay", env={"CALLS": "2", "TAPECHECK_STRICT": "1"})
     (miss,) = [finding for entry in done.report["interactions"] for finding in entry["findings"]]
     assert "used up" in miss["message"] and "test_cli[run --missing]" in miss["advice"]
+
+
+@pytest.mark.parametrize("chosen", [("-n", "2"), ("-k", "refused")], ids=["in a worker", "alone"])
+def test_a_refused_request_counts_also_in_a_process_that_had_no_call(suite, chosen):
+    suite.tests("""
+        def test_good(): ask("a")
+        def test_refused(): ask_quietly_with(big="a" * 300_000)
+        def ask_quietly_with(**headers):
+            with pytest.raises(OSError): ask("a", **headers)
+    """)
+    suite.passes("record", "-k", "good")
+    done = suite.run("replay", *chosen)
+    assert done.returncode == 1 and "request-refused" in done.output
+
+
+def test_a_fault_need_not_fire_in_a_process_that_had_no_call(suite):
+    suite.tests("def test_good(): ask_quietly('a')\ndef test_none(): pass")
+    suite.passes("record")
+    for chosen in (("-n", "2"), ("-k", "none")):
+        done = suite.run("replay", *chosen, env={"TAPECHECK_FAULT": "server-error"})
+        assert done.returncode == 0 and "fault-not-fired" not in done.output

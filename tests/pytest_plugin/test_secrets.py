@@ -1,5 +1,6 @@
 """The plugin is as safe as the command line."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,32 @@ def test_a_late_secret_leaves_the_earlier_tests_cassette_and_the_pending_folder(
     verified = suite.passes("verify", *workers)
     assert b"Is _redacted_ strong?" in on_disk(".tapecheck") and not shows(LATE, on_disk(".tapecheck"))
     assert LATE not in verified.output and not shows(LATE, Path("report.json").read_bytes())
+
+
+@pytest.mark.parametrize("workers", [(), ("-n", "2")], ids=["one process", "two workers"])
+def test_a_secret_that_only_a_replayed_call_has_shown_leaves_the_report_of_a_miss(suite, workers):
+    tests = f"""
+        LATE = {LATE[::-1]!r}[::-1]
+        def test_quotes(): ask_quietly(PROMPT)
+        def test_sends(): ask("One"), ask("Two", **{{"x-api-key": LATE}})
+        def test_last(): ask("Three")
+    """
+    suite.tests(tests.replace("PROMPT", "'Hello'"))
+    suite.passes("record")
+    suite.tests(tests.replace("PROMPT", "'Hello ' + LATE"))
+    report = json.dumps(suite.run("replay", *workers).report)
+    assert "Hello _redacted_" in report and not shows(LATE, report)
+
+
+def test_a_secret_that_another_worker_has_seen_leaves_a_cassettes_name_in_the_report(suite):
+    suite.tests(f"""
+        LATE = {LATE[::-1]!r}[::-1]
+        @pytest.mark.tapecheck("user/" + LATE)
+        def test_named(): ask("One")
+        def test_sends(): ask("Two", **{{"x-api-key": LATE}})
+    """)
+    report = suite.passes("record", "-n", "2").report
+    assert "user/_redacted_" in [entry["cassette"] for entry in report["interactions"]] and not shows(LATE, report)
 
 
 @pytest.mark.parametrize("workers", [(), ("-n", "1")], ids=["one process", "a worker"])

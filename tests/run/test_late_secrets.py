@@ -1,5 +1,7 @@
 """A value that one call shows to be secret leaves the others, however the calls overlap."""
 
+import json
+import sys
 import threading
 from pathlib import Path
 
@@ -144,3 +146,33 @@ def test_a_call_that_is_replayed_shows_it_too(provider, mode, flags):
         proxy.get("/v1/models", headers=bearer(LATE))
     written = on_disk() + proxy.report.model_dump_json().encode()
     assert b"Use _redacted_" in written and not shows(LATE, written)
+
+
+@pytest.mark.parametrize("mode", ["replay", "verify"])
+def test_it_leaves_the_report_of_a_proxy_that_is_still_running(provider, mode):
+    record(provider, ask("Hello"), cassette="a")
+    provider.answers(Reply({"error": f"No {LATE}"}, 503), chat())
+    with serving(mode, provider if mode == "verify" else None) as proxy:
+        proxy.send(ask(f"Hello {LATE}"), cassette="a")
+        proxy.send(ask("Hello"), cassette="a", headers=bearer(LATE))
+        report = json.dumps(proxy.get("/__tapecheck/report").json())
+    assert " _redacted_" in report and not shows(LATE, report)
+
+
+def test_it_leaves_the_flags_of_an_offered_command(provider):
+    record(provider, cassette="left-over")
+    upstream, env = f"openai={provider.url}/{LATE}", {"OPENAI_API_KEY": "none"}
+    Path("app.py").write_text(f"{APP}ask('a', **{{'x-api-key': {LATE!r}}})")
+    done = cli("record", "--upstream", upstream, "--report", "r.json", "--", sys.executable, "app.py", env=env)
+    assert "/_redacted_" in done.stderr and not shows(LATE, done.stderr + Path("r.json").read_text())
+
+
+def test_taking_it_out_of_an_eval_spares_the_digests_and_dates_of_the_baseline(provider):
+    Path("tapecheck.toml").write_text("[redact]\npatterns = ['[0-9]{3,}']\n")
+    write_suite(8, head="")
+    provider.answers(Reply(chat("YES"), headers=SETS_THE_COOKIE))
+    evaluate(provider, "--save-baseline")
+    provider.answers(Reply(chat("NO"), headers=SETS_THE_COOKIE))
+    ran = evaluate(provider)
+    assert (ran.code, ran.rules, ran.report["flips"]["cases"]) == (1, ["pass-rate-dropped"], 8)
+    assert "_redacted_" not in ran.report["baseline"]["time"]

@@ -63,4 +63,4 @@ def compare(names: tuple[str, ...], model: str | None, system: Path | None, grad
     say(summary(report, color=wants_color(sys.stderr)))
     for path in flags["report"]:  # not the config's, which are for verdicts
         write_report(report, path)
-    sys.exit(0 if report.changes and all(change.new for change in report.changes) else EXIT_CODES["inconclusive"])
+    sys.exit(0 if report.complete else EXIT_CODES["inconclusive"])

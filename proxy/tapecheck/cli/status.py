@@ -16,7 +16,7 @@ from tapecheck.errors import TapecheckError
 @click.argument("url", default="http://127.0.0.1:8273")
 @options.report
 def status(url: str, report: tuple[Path, ...]) -> None:
-    """Print what a running proxy has found so far, and exit with its verdict.
+    """Print what a running proxy has found, and exit with the verdict that it would give if it ended now.
 
     It is for set-ups that drop a server's exit code. The default URL is http://127.0.0.1:8273. If no proxy answers
     there, the exit code is 3.
@@ -35,7 +35,7 @@ def status(url: str, report: tuple[Path, ...]) -> None:
     for path in report:
         check_suffix(path)
     try:
-        so_far = Report.model_validate(control(url, "GET", "report"))
+        so_far = Report.model_validate(control(url, "GET", "report?as_if_ended=true"))
     except Unreachable as error:
         say(f"tapecheck status: COULD NOT CHECK: {plain(str(error))}")
         sys.exit(EXIT_CODES["inconclusive"])

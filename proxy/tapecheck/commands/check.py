@@ -34,7 +34,7 @@ def check_cassettes(settings: Settings, wanted: Sequence[str] = ()) -> Report:
     # A contract may well be meant for the cassettes that were left out.
     findings = context.contracts.warnings() + ([] if wanted else context.contracts.unmatched())
     notes = [] if context.contracts else ["The config has no contracts, so only what the requests demand was checked."]
-    return Report(
+    report = Report(
         mode="check",
         verdict=verdict_of(entries, findings, settings.fail_on),
         interactions=entries,
@@ -43,3 +43,4 @@ def check_cassettes(settings: Settings, wanted: Sequence[str] = ()) -> Report:
         fail_on=settings.fail_on,
         partial=bool(wanted),
     )
+    return context.redacted_again(report)

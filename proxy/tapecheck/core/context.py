@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cache
 
 from tapecheck.cassette.store import Store
 from tapecheck.config.redaction import redactor_for
@@ -15,6 +16,8 @@ from tapecheck.drift.settings import without_ignored
 from tapecheck.errors import CassetteError
 from tapecheck.matching.match import Matcher
 from tapecheck.model.finding import Finding
+from tapecheck.model.report import Entry, Report
+from tapecheck.report.merge import joined_entries
 
 DUMMY_KEY = "tapecheck-replay-dummy-key"
 
@@ -32,7 +35,6 @@ class Context:
         self.record_failed_command: str | None = None  # where `record_command` is for one test alone
         self.commands_by_cassette: dict[str, str] = {}  # where tests run side by side: each one's own
         self.keep_answers_command: str | None = None
-        self.redactor.secrets.register(self._redact_ledger_again)
 
     def offer_to_record(self, *, missing: str, anew: str) -> None:
         """For the way in, which knows how the run was started."""
@@ -53,8 +55,26 @@ class Context:
         implied = without_ignored(implied_findings(view, recorded), self.settings.verify)
         return self.contracts.check(view, cassette) + implied if self.contracts else implied
 
-    def _redact_ledger_again(self) -> None:
-        self.ledger.redact_again(self.redactor.in_hindsight(), self.is_stored)
+    def redacted_again(self, report: Report) -> Report:
+        """Without the secrets that came late. The name of a cassette that exists must stay as it is."""
+        if not self.redactor.secrets.came_late:
+            return report
+        clean = cache(self.redactor.in_hindsight())
+
+        def cleaned(old: Entry) -> Entry:
+            stays = clean(old.cassette) == old.cassette or self.is_stored(old.cassette)
+            name = old.cassette if stays else clean(old.cassette)
+            findings = [finding.scrubbed(clean) for finding in old.findings]
+            return old.model_copy(update={"cassette": name, "path": clean(old.path), "findings": findings})
+
+        return report.model_copy(
+            update={
+                "interactions": joined_entries(map(cleaned, report.interactions)),
+                "findings": [finding.scrubbed(clean) for finding in report.findings],
+                "notes": list(map(clean, report.notes)),
+                "verbatim": list(map(clean, report.verbatim)),
+            }
+        )
 
     def is_stored(self, cassette: str) -> bool:
         try:

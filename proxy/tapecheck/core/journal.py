@@ -28,6 +28,7 @@ class Journal:
             self._bytes -= len(self._requests.popleft()[1].body)
 
     def clear(self) -> None:
+        self.teach_credentials()
         self._requests.clear()
         self._bytes = 0
 

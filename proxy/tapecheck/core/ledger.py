@@ -7,7 +7,6 @@ import os
 import traceback
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from typing import NamedTuple
 
 from tapecheck.core.call import Call
@@ -46,10 +45,6 @@ class Ledger:
     @property
     def tokens(self) -> Tokens:
         return Tokens(**self._tokens)
-
-    @property
-    def has_findings(self) -> bool:
-        return bool(self.findings) or any(outcome.findings for outcome in self._counts)
 
     def outcome(
         self,
@@ -95,6 +90,14 @@ class Ledger:
             kept = (finding for finding in old.findings if finding.rule not in rules)
             self._swap(old, self.outcome(*old[:3], [*findings, *kept], old.verdict))
 
+    def copy(self) -> Ledger:
+        """What is added to the copy stays out of this one, and nobody is told of it."""
+        self.complete()
+        other = Ledger(self._fail_on)
+        other.findings, other.notes, other._counts = list(self.findings), list(self.notes), dict(self._counts)
+        other.night, other.hosts, other._tokens = self.night, self.hosts, self._tokens
+        return other
+
     def add_finding(self, finding: Finding) -> None:
         if finding not in self.findings:
             self.findings.append(finding)
@@ -113,29 +116,16 @@ class Ledger:
             findings = (finding.lowered("warning", why) for finding in outcome.findings)
             self._swap(outcome, outcome._replace(verdict="ok", findings=tuple(findings)))
 
-    def rewrite(self, change: Callable[[Outcome], Outcome]) -> None:
-        counts, self._counts = self._counts, {}
-        self._open = {rest: change(old) for rest, old in self._open.items()}
-        for old, count in counts.items():
-            new = change(old)
-            self._counts[new] = self._counts.get(new, 0) + count
-
     def rename(self, cassettes: Mapping[str, str]) -> None:
+        def renamed(old: Outcome) -> Outcome:
+            return old._replace(cassette=cassettes.get(old.cassette, old.cassette))
+
         if cassettes:
-            self.rewrite(lambda old: old._replace(cassette=cassettes.get(old.cassette, old.cassette)))
-
-    def redact_again(self, text: Callable[[str], str], exists: Callable[[str], bool]) -> None:
-        """The name of a cassette that exists must stay as it is."""
-        clean = cache(text)
-
-        def cleaned(old: Outcome) -> Outcome:
-            name = old.cassette if clean(old.cassette) == old.cassette or exists(old.cassette) else clean(old.cassette)
-            findings = tuple(finding.scrubbed(clean) for finding in old.findings)
-            return old._replace(cassette=name, path=clean(old.path), findings=findings)
-
-        self.rewrite(cleaned)
-        self.findings = [finding.scrubbed(clean) for finding in self.findings]
-        self.notes = [clean(note) for note in self.notes]
+            counts, self._counts = self._counts, {}
+            self._open = {rest: renamed(old) for rest, old in self._open.items()}
+            for old, count in counts.items():
+                new = renamed(old)
+                self._counts[new] = self._counts.get(new, 0) + count
 
     def entries(self, cassette: str | None = None) -> list[Entry]:
         """By cassette, and within one in the order in which they first came. Weighed by all calls so far."""

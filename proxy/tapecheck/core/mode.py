@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Protocol
 
 from tapecheck.core.call import Call, Reply
+from tapecheck.core.ledger import Ledger
 from tapecheck.matching.match import Key
 from tapecheck.model.report import Unused
 
@@ -31,6 +32,9 @@ class Mode(Protocol):
 
     async def finish(self, succeeded: bool) -> None:
         """For `Run.finish` alone: no more calls will come, and late secrets have been taken out."""
+
+    async def foresee_end(self, ledger: Ledger) -> None:
+        """Enters in a copy of the run's ledger the findings that `finish` would enter now. Calls may still come."""
 
     def unused(self) -> list[Unused]: ...
 

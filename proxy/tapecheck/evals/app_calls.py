@@ -11,6 +11,7 @@ from typing import final
 from tapecheck.client.caller import NotSent, is_outage
 from tapecheck.core.call import Call, Reply
 from tapecheck.core.forwarder import Forwarded
+from tapecheck.core.ledger import Ledger
 from tapecheck.core.replies import declined, error_reply
 from tapecheck.dialects.view import View
 from tapecheck.evals.asker import NO_RECORDING, Asker
@@ -129,6 +130,9 @@ class AppCalls:
         pass
 
     async def finish(self, succeeded: bool) -> None:
+        pass
+
+    async def foresee_end(self, ledger: Ledger) -> None:
         pass
 
     def unused(self) -> list[Unused]:

@@ -68,7 +68,6 @@ class Asker:
         self.ledger.hosts = context.ledger.hosts
         self.advice: str | None = None  # for a run that was stopped
         self.stopped: str | None = None  # why the run makes no more calls
-        self.has_late_secrets = False  # so that what was made of its answers has to be redacted again
         self.cassette = cassette
         self._paid = paid
         self._records = records
@@ -81,7 +80,6 @@ class Asker:
         self._explained = 0
         self._cases = cases
         self._unplayed: dict[object, EqualCalls] = {}  # by the first recording of each request
-        context.redactor.secrets.register(self._note_late_secrets)
         context.redactor.secrets.begin_calls()  # the report holds the cases by now
         if missing_keys:
             self.stop(f"there is no key in {' and in '.join(sorted(missing_keys))}")
@@ -207,9 +205,6 @@ class Asker:
         """Stops the run, which then ends with that error."""
         self._failures.rejection = self._failures.rejection or error
         self.stop(str(error))
-
-    def _note_late_secrets(self) -> None:
-        self.has_late_secrets = True
 
     def _origin_of(self, live: LiveRequest) -> str | None:
         assert self.forwarder

@@ -69,6 +69,7 @@ class ChangeReport(ResultModel):
     grader: GraderResult | None
     changes: list[AnswerChange]
     notes: list[str]
+    complete: bool = False  # every call was made, a grader's too
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,10 +132,15 @@ class Comparison:
             await asker.each(self._jobs, lambda job: self._compare(asker, job), progress("calls"))
         for change in self.report.changes:
             change.problem = "" if change.new else change.problem or f"not run: {asker.stopped}"
+        failures = [finding.message for entry in asker.ledger.entries() for finding in entry.findings]
+        is_all_answered = bool(self._jobs) and all(change.new for change in self.report.changes)
+        self.report.complete = is_all_answered and asker.is_finished and not failures
+        of_the_grader = {*failures, *filter(None, [asker.stopped])} if is_all_answered else ()
+        self.report.notes += [f"A call could not be made: {reason}" for reason in sorted(of_the_grader)[:5]]
         self.report.notes += [f"Warning: {finding.message}." for finding in self._context.ledger.findings]
         self.report.notes += paid.settle(is_finished=asker.is_finished)
-        if asker.has_late_secrets:
-            return ChangeReport.model_validate(with_texts(self.report.model_dump(), self._context.redactor.text))
+        if (redactor := self._context.redactor).secrets.came_late:
+            return ChangeReport.model_validate(with_texts(self.report.model_dump(), redactor.without_secrets))
         return self.report
 
     async def _compare(self, asker: Asker, job: _Job) -> None:

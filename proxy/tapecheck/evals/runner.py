@@ -133,7 +133,7 @@ class Runner:
         if paid:
             lacks_baseline = self._wishes.save_baseline and not report.is_complete
             report.notes += paid.settle(is_finished=asker.is_finished and not lacks_baseline)
-        return report.scrubbed(self._scrub) if asker.has_late_secrets else report
+        return report.scrubbed(context.redactor.without_secrets) if context.redactor.secrets.came_late else report
 
     def _add_unasked(self, asker: Asker) -> None:
         report = self.report

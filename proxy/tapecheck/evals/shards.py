@@ -47,7 +47,7 @@ def merged(shards: Mapping[str, EvalReport], expected: int | None, *, is_new_bas
                 min(tests, key=lambda test: (not test.is_unreliable, test.agreed))
                 for tests in zip(*(report.graders for report in reports), strict=False)
             ],
-            "interactions": merge.joined_entries(list(reports)),
+            "interactions": merge.joined_entries(entry for report in reports for entry in report.interactions),
             "findings": [*gaps, *dict.fromkeys(own)],
             "notes": merge.joined_notes(shards),
             "tokens": Tokens.total([report.tokens for report in reports]),

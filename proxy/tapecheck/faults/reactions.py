@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from tapecheck.dialects.base import ToolCall, Turn
 from tapecheck.faults.spec import Fault
-from tapecheck.model.finding import Finding, Severity
+from tapecheck.model.finding import NOT_FIRED, Finding, Severity
 
 RETRIED_UNAUTHORIZED = Finding(
     "retried-unauthorized",
@@ -57,4 +57,4 @@ def never_fired(fault: Fault, calls: int) -> Finding:
     else:
         why = f"the last call was number {calls}" if fault.nth else "it fits none of the calls"
     advice = "The failure was not tested. Set the fault before a call that it fits."
-    return Finding("fault-not-fired", "breaking", "$", f"the fault {fault} never fired: {why}", advice=advice)
+    return Finding(NOT_FIRED, "breaking", "$", f"the fault {fault} never fired: {why}", advice=advice)

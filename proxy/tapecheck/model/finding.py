@@ -14,6 +14,7 @@ INTERNAL_ERROR = "internal-error"
 UNCHECKED = (COULD_NOT_CHECK, INTERNAL_ERROR)  # these rules say nothing of the app or the provider
 NO_CALLS = "no-calls"
 UNUSED = "unused-recordings"
+NOT_FIRED = "fault-not-fired"
 REWORDED = "answer-reworded"
 _TEXTS = ("path", "message", "recorded", "live", "advice", "summary", "closest", "evidence")
 

@@ -17,13 +17,13 @@ from tapecheck.commands.scan import Scanner
 from tapecheck.core.context import Context
 from tapecheck.core.ledger import could_not_check
 from tapecheck.errors import CassetteError, TapecheckError
-from tapecheck.model.finding import UNUSED, leaves_unchecked
+from tapecheck.model.finding import NO_CALLS, NOT_FIRED, UNUSED, Finding, leaves_unchecked, reaches
 from tapecheck.model.report import EXIT_CODES, Report, verdict_of
 from tapecheck.pytest_plugin.testing import Testing
 from tapecheck.record.recorder import Recorder
 from tapecheck.report.files import to_json, write_report
-from tapecheck.report.merge import merge
-from tapecheck.report.terminal import summary
+from tapecheck.report.merge import merge, verdict_of_shard
+from tapecheck.report.terminal import finding_lines, summary
 from tapecheck.report.text import plain, some
 from tapecheck.run.left_over import REPORT, offer_to_prune
 from tapecheck.run.run import Run
@@ -85,7 +85,8 @@ class SessionHooks:
             # A run of a few tests leaves most recordings unused, which is no news.
             shown = self._report.model_copy(update={"unused": []}) if self._report.partial else self._report
             if self._is_idle:
-                lines = [*map(plain, shown.notes), f"tapecheck {shown.mode}: these tests made no call."]
+                lines = [line for finding in _despite_no_calls(shown) for line in finding_lines(finding)]
+                lines += [*map(plain, shown.notes), f"tapecheck {shown.mode}: these tests made no call."]
             else:
                 lines = [summary(shown, color=terminalreporter.hasmarkup)]
             for line in [*lines, *(f"Error: {plain(error)}" for error in self._errors)]:
@@ -154,14 +155,15 @@ class SessionHooks:
             left_over.update(unused.cassette for unused in report.unused)
             self._offer_to_prune(report, sorted(name for name in left_over if not is_spared(name)))
         report.notes, report.verbatim = [*map(redacted, report.notes)], [*map(redacted, report.verbatim)]
-        for entry in report.interactions if self._workers else ():
-            entry.path = redacted(entry.path)
-            entry.findings = [finding.scrubbed(redacted) for finding in entry.findings]
+        report = self._suite_run.context.redacted_again(report)  # one worker may know what is secret in another's
         report.command_exit_code = int(session.exitstatus)
 
         self._report, self._errors = report, gathered("errors")
         expects_calls = report.mode == "verify" or (not report.partial and (report.mode == "record" or report.unused))
-        self._is_idle = not (report.interactions or expects_calls or leaves_unchecked(report.findings))
+        news = _despite_no_calls(report)
+        self._is_idle = not (
+            report.interactions or expects_calls or leaves_unchecked(news) or reaches(news, report.fail_on)
+        )
         try:
             for path in [] if self._errors else self._suite_run.context.settings.report:
                 write_report(report, path)
@@ -172,14 +174,28 @@ class SessionHooks:
 
 
 def _joined(reports: dict[str, Report]) -> Report:
-    busy = {name: report for name, report in reports.items() if report.interactions or report.partial}
     if len(reports) == 1:
         return reports["main"]
-    report = merge(busy or reports)
+    is_any_busy = any(report.interactions for report in reports.values())
+    report = merge(
+        {name: _as_idle(one) if is_any_busy and not one.interactions else one for name, one in reports.items()}
+    )
     common = [note for note in reports["main"].notes if all(note in one.notes for one in reports.values())]
     own = [f"{name}: {note}" for name, one in reports.items() for note in one.notes if note not in common]
     report.notes = common + own
     return report
+
+
+def _despite_no_calls(report: Report) -> list[Finding]:
+    """Of a report with no calls: the findings that do not just follow from that."""
+    return [finding for finding in report.findings if finding.rule not in (NO_CALLS, UNUSED, NOT_FIRED)]
+
+
+def _as_idle(report: Report) -> Report:
+    """A process may get no calls, but what else it has found counts, such as a request that it refused."""
+    findings = _despite_no_calls(report)
+    verdict = verdict_of_shard(report, findings)
+    return report.model_copy(update={"findings": findings, "verdict": verdict})
 
 
 def _spared(cassettes: set[str], fixtures: set[str]) -> Callable[[str], bool]:

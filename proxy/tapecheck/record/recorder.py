@@ -14,7 +14,7 @@ from tapecheck.conversation.sockets import begins, was_ended_by_the_server
 from tapecheck.core.call import Call, Reply, Scope
 from tapecheck.core.context import Context
 from tapecheck.core.forwarder import Forwarder
-from tapecheck.core.ledger import could_not_check
+from tapecheck.core.ledger import Ledger, could_not_check
 from tapecheck.core.mode import RecordedAnswers
 from tapecheck.dialects.view import View
 from tapecheck.drift.diff import same_shape
@@ -194,11 +194,22 @@ class Recorder:
                 unsaved.update(name for name, draft in drafts.items() if draft.old)
             await self._save(sorted(unsaved.difference(self._kept_by, self._held)), policy)
             for name in drafts.keys() - self._kept_by.keys() - self._held:
-                self._report_errors_kept_out(name)
+                self._report_errors_kept_out(name, self._context.ledger)
         self._context.ledger.notes += self._drafts.notes(self._place)
         if self._errors:
             first, *others = dict.fromkeys(map(str, self._errors.values()))
             raise CassetteError(first + (f" (and {len(others)} more)" if others else "") + "; what was there is kept")
+
+    async def foresee_end(self, ledger: Ledger) -> None:
+        """Only a save shows what becomes of a call, so this waits for the next one."""
+        drafts = self._drafts.by_name
+        due = {name: len(drafts[name].calls) for name in drafts.keys() - self._kept_by.keys() - self._held}
+        for name, count in sorted(due.items()):
+            while drafts[name].saved < count and name not in self._errors and self._saver and not self._saver.done():
+                await asyncio.sleep(0.01)
+            self._report_errors_kept_out(name, ledger)
+        for error in self._errors.values():
+            ledger.add_finding(could_not_check(str(error)))
 
     def unused(self) -> list[Unused]:
         return []
@@ -227,9 +238,9 @@ class Recorder:
 
     async def _keep(self, cassette: str) -> None:
         # The end of the run would do that too, but a secret that is known by now should not reach the disk at all.
-        renamed = self._redact_again([cassette]) if self._context.redactor.secrets.came_late else []
+        renamed = self._redact_again([cassette]) if not self._context.redactor.secrets.are_applied else []
         await self._save([cassette, *renamed], self._kept_by[cassette])
-        self._report_errors_kept_out(cassette)
+        self._report_errors_kept_out(cassette, self._context.ledger)
         if self.sharing and cassette not in self.sharing.own:
             self.sharing.note_recorded(cassette, (call.key for call in self._drafts.by_name[cassette].calls))
 
@@ -299,8 +310,7 @@ class Recorder:
             for error in errors.values():
                 self._context.ledger.add_finding(Finding("not-saved", "warning", "$", str(error)))
 
-    def _report_errors_kept_out(self, name: str) -> None:
-        ledger = self._context.ledger
+    def _report_errors_kept_out(self, name: str, ledger: Ledger) -> None:
         for new, fate in self._drafts.by_name[name].fates.items():
             if fate != "kept after an error" or new.is_broken:
                 continue

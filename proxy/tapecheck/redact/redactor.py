@@ -84,6 +84,10 @@ class Redactor:
         """For anything else that is written, such as an error's message."""
         return self.scrubber.text(text)
 
+    def without_secrets(self, text: str) -> str:
+        """For text that has had the user's rules, or is tapecheck's own. Those rules might hit a digest or a date."""
+        return Scrubber(self.secrets).text(text)
+
     def name(self, name: str) -> str:
         """For a cassette's name, which has to stay the one that its file was given."""
         return replace(self.scrubber, rules=ReleasedRules()).text(name)
@@ -144,8 +148,7 @@ class Redactor:
     def again(self, interaction: Interaction) -> Interaction:
         """Today's rules on a stored interaction."""
         request, response = self._redacted(interaction.request, interaction.response)
-        scrubber = Scrubber(self.secrets)
-        model, origin = (text and scrubber.text(text) for text in (interaction.model, interaction.origin))
+        model, origin = (text and self.without_secrets(text) for text in (interaction.model, interaction.origin))
         if interaction.audio:
             interaction = replace(interaction, audio=self._audio(interaction.audio))
         return self.stored(replace(interaction, request=request, response=response, model=model, origin=origin))

@@ -62,7 +62,7 @@ class Secrets:
         self._lock = threading.Lock()  # a large body may be under way in another thread
         self.learn(lasting)
         self._dummies.clear()
-        self._in_time = self.count
+        self._known_at_first = self._applied = self.count
         self._has_begun = False
 
     def __iter__(self) -> Iterator[str]:
@@ -75,7 +75,12 @@ class Secrets:
     @property
     def came_late(self) -> bool:
         """Whether a call may have been redacted before one of the secrets was known."""
-        return self.count != self._in_time
+        return self.count != self._known_at_first
+
+    @property
+    def are_applied(self) -> bool:
+        """Whether all that came late have been taken out of what is registered."""
+        return self.count == self._applied
 
     def register(self, redact_again: Callable[[], object]) -> None:
         """For whatever keeps or has written the data of calls."""
@@ -84,12 +89,13 @@ class Secrets:
     def begin_calls(self) -> None:
         """The first time, nobody holds a call yet, so what is known by then came in time."""
         if not self._has_begun:
-            self._in_time, self._has_begun = self.count, True
+            self._known_at_first = self._applied = self.count
+            self._has_begun = True
 
     def apply_late(self) -> None:
         """The latest to register go first, since they may yet write to the earlier ones."""
-        while self.came_late:
-            self._in_time = self.count
+        while not self.are_applied:
+            self._applied = self.count
             for redact_again in reversed(self._holders):
                 redact_again()
 

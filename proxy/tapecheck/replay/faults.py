@@ -8,7 +8,7 @@ from urllib.parse import parse_qs
 
 from tapecheck.core.call import Call
 from tapecheck.core.context import Context
-from tapecheck.core.ledger import Outcome
+from tapecheck.core.ledger import Ledger, Outcome
 from tapecheck.dialects.presets import KEY_HEADERS
 from tapecheck.dialects.quirks import says_it_is_a_retry
 from tapecheck.faults import reactions
@@ -98,7 +98,7 @@ class Faults:
         """The app is done with one cassette, or with all: enters in the ledger what can only be judged now."""
         for key, failed in list(self._failed.items()):
             if _is_within(failed.outcome.cassette, cassette):
-                self._give_up(self._failed.pop(key))
+                _give_up(self._failed.pop(key), self._ledger)
         for order in (*self._set.values(), *self._by_header.values()):
             if _is_within(order.cassette, cassette):
                 self._report_if_unfired(order)
@@ -110,10 +110,13 @@ class Faults:
         if self._of_run:
             self._of_run.calls = 0
 
-    def finish(self) -> None:
-        self.conclude()
-        if self._of_run:
-            self._report_if_unfired(self._of_run)
+    def judge_the_rest(self, ledger: Ledger) -> None:
+        """As if no more calls came. It changes nothing but that ledger."""
+        for failed in self._failed.values():
+            _give_up(failed, ledger)
+        for order in (*self._set.values(), *self._by_header.values(), self._of_run):
+            if order and not order.has_fired:
+                _enter_unfired(order, ledger)
 
     def rule_on(self, call: Call, cassette: str, key: Key) -> Ruling:
         """For a call that has a recording in `cassette`. Raises ConfigError for a bad header."""
@@ -124,7 +127,7 @@ class Faults:
         if failed and failed.order.fault.name in ("rate-limit", "server-error"):
             if order is None or order is failed.order:
                 return Ruling()
-            self._give_up(failed)
+            _give_up(failed, self._ledger)
         elif failed and order is failed.order and (ruling := _on_repeat(failed, signs)):
             return ruling
         if order is None or (signs.is_retry and order.fault.name in ("rate-limit", "server-error")):
@@ -136,7 +139,7 @@ class Faults:
     def await_retry(self, call: Call, key: Key, order: Order, outcome: Outcome) -> None:
         self._failed[call.cassette, key] = Failed(order, _retry_signs_of(call), outcome)
         if len(self._failed) > MOST_OPEN:
-            self._give_up(self._failed.pop(next(iter(self._failed))))
+            _give_up(self._failed.pop(next(iter(self._failed))), self._ledger)
 
     def _order_for(self, call: Call, cassette: str) -> Order | None:
         if not (spec := ",".join(call.live.headers.getall(FAULT_HEADER, ())).strip()):
@@ -147,20 +150,24 @@ class Faults:
             self._report_if_unfired(self._by_header.pop(next(iter(self._by_header))))
         return order
 
-    def _give_up(self, failed: Failed) -> None:
-        if failed.order.fault.name == "rate-limit":
-            self._ledger.add(self._ledger.outcome(*failed.outcome[:3], [reactions.GAVE_UP]))
-
     def _report_if_unfired(self, order: Order) -> None:
-        if order.has_fired:
-            return
-        order.has_fired = True  # so that it is said once
-        finding = reactions.never_fired(order.fault, order.calls)
-        if order.cassette is None:
-            self._ledger.add_finding(finding)
-        else:
-            # No call is to blame, so the fault stands where a report names one.
-            self._ledger.add(self._ledger.outcome(order.cassette, "fault", str(order.fault), [finding]))
+        if not order.has_fired:
+            order.has_fired = True  # so that it is said once
+            _enter_unfired(order, self._ledger)
+
+
+def _give_up(failed: Failed, ledger: Ledger) -> None:
+    if failed.order.fault.name == "rate-limit":
+        ledger.add(ledger.outcome(*failed.outcome[:3], [reactions.GAVE_UP]))
+
+
+def _enter_unfired(order: Order, ledger: Ledger) -> None:
+    finding = reactions.never_fired(order.fault, order.calls)
+    if order.cassette is None:
+        ledger.add_finding(finding)
+    else:
+        # No call is to blame, so the fault stands where a report names one.
+        ledger.add(ledger.outcome(order.cassette, "fault", str(order.fault), [finding]))
 
 
 def _on_repeat(failed: Failed, signs: RetrySigns) -> Ruling | None:

@@ -12,6 +12,7 @@ from tapecheck.conversation.edits import NoOriginal, Originals
 from tapecheck.conversation.steps import Step
 from tapecheck.core.call import Call, Reply, Scope
 from tapecheck.core.context import Context
+from tapecheck.core.ledger import Ledger
 from tapecheck.dialects.view import View
 from tapecheck.errors import ConfigError
 from tapecheck.faults.spec import FAULT_HEADER, only_in_replay
@@ -105,8 +106,7 @@ class AnswerKeeper:
 
     async def finish(self, succeeded: bool) -> None:
         context, by_cassette = self._context, dict[str, list[_Edit]]()
-        for edit in sorted(self._disputed, key=lambda edit: edit.edited.key):
-            self._report_as_a_miss(edit)
+        await self.foresee_end(context.ledger)
         for (name, _), edit in self._edits.items():
             if edit.scopes and edit not in self._disputed and name not in self._held:
                 by_cassette.setdefault(name, []).append(edit)
@@ -120,6 +120,10 @@ class AnswerKeeper:
         if not succeeded:
             note = f"Added {counted(len(kept), 'edited request')}. The old ones stay, since the command failed."
         context.ledger.notes += [note, *kept_answers(kept)]
+
+    async def foresee_end(self, ledger: Ledger) -> None:
+        for edit in sorted(self._disputed, key=lambda edit: edit.edited.key):
+            self._report_as_a_miss(edit, ledger)
 
     def unused(self) -> list[Unused]:
         return []
@@ -154,13 +158,13 @@ class AnswerKeeper:
         self._edits[place] = edit
         return edit
 
-    def _report_as_a_miss(self, edit: _Edit) -> None:
+    def _report_as_a_miss(self, edit: _Edit, ledger: Ledger) -> None:
         """Its calls have had their answer, but the run fails as it would have in another order."""
         context, request = self._context, edit.edited.interaction.request
         finding = misses.no_recording(context, self._recordings.library, request, edit.edited.key, edit.named)
         findings = [finding.lowered("breaking", _NOT_KEPT + _TAKEN).scrubbed(context.redactor.text)]
         name = edit.named or self._as_stored(edit.edited.interaction).own_name
-        context.ledger.add(context.ledger.outcome(name, request.method, request.path, findings, "unmatched"))
+        ledger.add(ledger.outcome(name, request.method, request.path, findings, "unmatched"))
 
     def _originals_in(self, cassette: str | None) -> tuple[Originals[_Original], bool]:
         """And whether the cassette's name vouches for them. One `--name` for many conversations does not."""
@@ -187,7 +191,7 @@ class AnswerKeeper:
         keys = [self._as_stored(interaction).key for interaction in cassette.interactions]
         for edit in edits:
             if edit.original.key not in keys and edit.edited.key not in keys and new_name == name:
-                self._report_as_a_miss(edit)  # another worker has put its own request there
+                self._report_as_a_miss(edit, context.ledger)  # another worker has put its own request there
         for interaction, key in zip(cassette.interactions, keys, strict=True):
             request = requests.get(key)
             if request is None:

@@ -36,7 +36,8 @@ def no_recording(context: Context, library: Library[T], request: Request, key: K
     parts = [summary + (f" in cassette {named}" if named else "")]
     record = [(_RECORD, context.record_command)]
     if named and (for_one_test := context.commands_by_cassette.get(named)):
-        record = [(_RECORD, for_one_test), ("record all that is missing with", context.record_command)]
+        record = [(_RECORD, context.redactor.text(for_one_test))]
+        record.append(("record all that is missing with", context.record_command))
     elif context.record_failed_command:
         record.append(("record all the tests that failed with", context.record_failed_command))
     if named and not own:

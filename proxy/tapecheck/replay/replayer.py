@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, final
 
 from tapecheck.core.call import Call, Reply
 from tapecheck.core.context import Context
+from tapecheck.core.ledger import Ledger
 from tapecheck.model.report import Unused
 from tapecheck.replay.faults import Faults
 from tapecheck.replay.recordings import Recordings
@@ -57,7 +58,7 @@ class Replayer:
             self._player.bent_turns.clear()
 
     async def finish(self, succeeded: bool) -> None:
-        self.faults.finish()
+        self.faults.judge_the_rest(self.recordings.context.ledger)
         if self._uses_the_whole_folder:
             self.recordings.library.rescan()
         library, playback = self.recordings.library, self.recordings.playback
@@ -65,6 +66,9 @@ class Replayer:
         context.ledger.notes += kept_answers(one.cassette for one in used if one.prepared.is_kept)
         if not context.settings.capture:
             context.ledger.notes += live_links({one.cassette for one in used if one.prepared.leads_live})
+
+    async def foresee_end(self, ledger: Ledger) -> None:
+        self.faults.judge_the_rest(ledger)
 
     def unused(self) -> list[Unused]:
         return self.recordings.playback.unused(self.recordings.library.recordings())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import islice
 
 from tapecheck.drift.night import joined, weighed
@@ -26,7 +26,7 @@ def merge(shards: Mapping[str, Report], expected: int | None = None) -> Report:
     reports = _weighed_together(list(shards.values()), tallies)
     gaps = missing_shards(shards, expected) + _other_cassettes(reports)
     unused = [] if gaps else _unused(reports)
-    entries = joined_entries(reports)
+    entries = joined_entries(entry for report in reports for entry in report.interactions)
     findings = [*gaps, *dict.fromkeys(finding for report in reports for finding in _lasting(report, reports))]
     if not entries:
         findings += [finding for report in reports for finding in report.findings if finding.rule == NO_CALLS][:1]
@@ -64,7 +64,7 @@ def _weighed_together(reports: list[Report], tallies: dict[str, Tally]) -> list[
     for report in reports:
         anew = report.model_copy(update={"interactions": list(islice(waiting, len(report.interactions)))})
         if verdict_of(anew.interactions) != verdict_of(report.interactions):
-            anew.verdict = _verdict_from(anew, report.findings)
+            anew.verdict = verdict_of_shard(anew, report.findings)
         together.append(anew)
     return together
 
@@ -122,12 +122,11 @@ def _unused(reports: list[Report]) -> list[Unused]:
     return [everything[place] for place in sorted(everything)]
 
 
-def joined_entries(reports: list[Report]) -> list[Entry]:
+def joined_entries(entries: Iterable[Entry]) -> list[Entry]:
     merged: dict[object, Entry] = {}
-    for report in reports:
-        for entry in report.interactions:
-            key = (entry.cassette, entry.method, entry.host, entry.path, entry.verdict, *entry.findings)
-            merged.setdefault(key, entry.model_copy(update={"count": 0})).count += entry.count
+    for entry in entries:
+        key = (entry.cassette, entry.method, entry.host, entry.path, entry.verdict, *entry.findings)
+        merged.setdefault(key, entry.model_copy(update={"count": 0})).count += entry.count
     return list(merged.values())
 
 
@@ -143,10 +142,10 @@ def _lasting(report: Report, reports: list[Report]) -> list[Finding]:
 
 def _verdict(report: Report, lasting: list[Finding]) -> Verdict:
     """A shard's own verdict stands, unless it rests on a finding that does not last."""
-    return report.verdict if len(lasting) == len(report.findings) else _verdict_from(report, lasting)
+    return report.verdict if len(lasting) == len(report.findings) else verdict_of_shard(report, lasting)
 
 
-def _verdict_from(report: Report, lasting: list[Finding]) -> Verdict:
+def verdict_of_shard(report: Report, lasting: list[Finding]) -> Verdict:
     """That one shard had no calls is no failure."""
     verdict = verdict_of(report.interactions, lasting, report.fail_on)
     return verdict if verdict == "breaking" or report.interactions or leaves_unchecked(lasting) else "ok"

@@ -96,10 +96,6 @@ async def _around(run: Run, command: Sequence[str]) -> Report:
         watcher.add_done_callback(lambda task: task.cancelled() or child.send(signal.SIGTERM))
         code = await child.wait()
         watcher.cancel()
-        if not run.mode.is_live and (run.context.settings.report or run.context.ledger.has_findings):
-            # A key on the command line is known for one only once a request has carried it, and replay answers most
-            # calls unread.
-            run.dispatcher.journal.listing()
         report = await run.finish(succeeded=code == 0 and not interruptions)
     if code and not report.interactions:
         report.notes += notes_on_a_failed_start(run.context.environment, CassetteSample(run.context))
@@ -121,6 +117,7 @@ def _note_unused(run: Run, report: Report, flags: Sequence[str]) -> None:
     cassettes = [name for name in cassettes if settings.name in (None, name)]
     if not cassettes or (report.command and why_filtered(report.command, Path.cwd())):
         return
+    flags = list(map(run.context.redactor.text, flags))  # a call may have shown one to hold a key
     replay = _command_line(settings, ["replay", "--report", REPORT, *flags], report.command)
     config = flags[flags.index("--config") :][:2] if "--config" in flags else []
     only = ["--only", settings.name] if settings.name else []

@@ -13,7 +13,7 @@ from tapecheck.cassette import disk
 from tapecheck.cassette.names import file_of
 from tapecheck.core.context import Context
 from tapecheck.core.dispatcher import Dispatcher
-from tapecheck.core.ledger import internal_error
+from tapecheck.core.ledger import Ledger, internal_error
 from tapecheck.core.mode import Mode
 from tapecheck.errors import ConfigError, TapecheckError
 from tapecheck.model.finding import NO_CALLS, UNUSED, Finding
@@ -82,7 +82,7 @@ class Run:
             exempt_from_hook()
             is_loaded = self.load(_LOAD_BEFORE_READY)
             set_fault = self.mode.faults.set_or_lift if isinstance(self.mode, Replayer) else None
-            controls = Controls(self.dispatcher, self.report, set_fault)
+            controls = Controls(self.dispatcher, self.report_so_far, set_fault)
             server = self._server = Server(self.dispatcher, controls, self.interception, port)
         try:
             if self.client:
@@ -111,8 +111,7 @@ class Run:
         if self._loader:
             await self._loader
         try:
-            if not self.mode.is_live and self.context.ledger.has_findings:
-                self.dispatcher.journal.teach_credentials()
+            self.dispatcher.journal.teach_credentials()
             self.context.redactor.secrets.apply_late()
             await self.mode.finish(succeeded and not self.error)
             self.has_ended_well = True
@@ -120,11 +119,18 @@ class Run:
             self.error = self.error or error
         except Exception as error:
             self.context.ledger.add_finding(internal_error(error))
-        return self.report(coverage)
+        return self._report(self.context.ledger, coverage)
 
-    def report(self, coverage: Coverage | None = None) -> Report:
-        """The report so far."""
-        ledger, settings = self.context.ledger, self.context.settings
+    async def report_so_far(self, as_if_ended: bool) -> Report:
+        """The run goes on as if nobody had asked."""
+        self.dispatcher.journal.teach_credentials()
+        ledger = self.context.ledger.copy()
+        if as_if_ended:
+            await self.mode.foresee_end(ledger)
+        return self._report(ledger)
+
+    def _report(self, ledger: Ledger, coverage: Coverage | None = None) -> Report:
+        settings = self.context.settings
         entries, findings = ledger.entries(), list(ledger.findings)
         findings += self.context.contracts.warnings()
         is_partial = coverage is not None and coverage.is_partial
@@ -136,7 +142,7 @@ class Run:
         if unused and settings.fail_unused and not coverage:
             message = f"{len(unused)} of the recordings were not used (--fail-unused)"
             findings.append(Finding(UNUSED, "breaking", "$", message).offering("See", "tapecheck prune --help"))
-        return Report(
+        report = Report(
             mode=self.mode.name,
             verdict=verdict_of(entries, findings if entries else ledger.findings, settings.fail_on),
             interactions=entries,
@@ -149,6 +155,7 @@ class Run:
             shard=settings.shard,
             tallies=ledger.night.tallies(),
         )
+        return self.context.redacted_again(report)
 
     async def drain(self) -> None:
         """Afterwards, every call that came in has its outcome. A further port of another run needs no more."""

@@ -18,6 +18,7 @@ from tapecheck.wire.exact_json import parse_or_none
 
 CONTROL = "/__tapecheck/"
 SetFault = Callable[[str | None, str | None], None]  # the fault, or None to lift it; and the cassette
+MakeReport = Callable[[bool], Awaitable[Report]]  # told whether to judge as if the run ended now
 
 _Control = Callable[[web.BaseRequest], Awaitable[Reply]]
 _FAULT_USAGE = 'send {"fault": "NAME"}, and for one cassette alone add "cassette"'
@@ -26,7 +27,7 @@ _DONE = {"status": "ok"}
 
 
 class Controls:
-    def __init__(self, dispatcher: Dispatcher, report: Callable[[], Report], set_fault: SetFault | None) -> None:
+    def __init__(self, dispatcher: Dispatcher, report: MakeReport, set_fault: SetFault | None) -> None:
         self._dispatcher = dispatcher
         self._make_report = report
         self._set_fault = set_fault
@@ -63,7 +64,8 @@ class Controls:
 
     async def _report(self, http: web.BaseRequest) -> Reply:
         await self._dispatcher.settle(_PATIENCE)
-        return json_reply(self._make_report().model_dump())
+        report = await self._make_report(http.query.get("as_if_ended") == "true")
+        return json_reply(report.model_dump())
 
     async def _end_of_test(self, http: web.BaseRequest) -> Reply:
         assert self._dispatcher.tests

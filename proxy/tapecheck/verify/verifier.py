@@ -15,7 +15,7 @@ from tapecheck.conversation.steps import Step
 from tapecheck.core.call import Call, Reply
 from tapecheck.core.context import DUMMY_KEY, Context
 from tapecheck.core.forwarder import Forwarder
-from tapecheck.core.ledger import Outcome, could_not_check
+from tapecheck.core.ledger import Ledger, Outcome, could_not_check
 from tapecheck.core.mode import UpstreamError
 from tapecheck.dialects.presets import PRESETS
 from tapecheck.dialects.view import View
@@ -106,12 +106,15 @@ class Verifier:
 
     async def finish(self, succeeded: bool) -> None:
         self.context.ledger.complete()
-        for finding in self.comparer.listings.unseen():
-            self.context.ledger.add_finding(finding)
+        await self.foresee_end(self.context.ledger)
         with self._saving() as pending:
             if pending:
                 pending.close()
         self.library.rescan()
+
+    async def foresee_end(self, ledger: Ledger) -> None:
+        for finding in self.comparer.listings.unseen():
+            ledger.add_finding(finding)
 
     def read_ahead(self, view: View) -> None:
         read_ahead(view, with_shape=True)
