@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from tapecheck.core import journal
 from tapecheck.redact import Redactor
+from tests.support.capture import fetch
 from tests.support.golden import cases, evaluate, write_suite
 from tests.support.provider import JSON, Reply, ask, chat
 from tests.support.proxy import cli, serving, stored, wait_until
@@ -176,3 +178,28 @@ def test_taking_it_out_of_an_eval_spares_the_digests_and_dates_of_the_baseline(p
     ran = evaluate(provider)
     assert (ran.code, ran.rules, ran.report["flips"]["cases"]) == (1, ["pass-rate-dropped"], 8)
     assert "_redacted_" not in ran.report["baseline"]["time"]
+
+
+@pytest.mark.parametrize("mode", ["record", "replay", "verify"])
+def test_it_leaves_the_host_of_a_captured_call(provider, mode):
+    host = f"{LATE}.example.test"
+    upstreams = [] if mode == "replay" else [provider.url, f"{host}={provider.url}"]
+    provider.answers(chat())
+    with serving(mode, capture=True, upstream=upstreams) as proxy:
+        fetch(proxy, f"http://{host}/find")
+        proxy.get("/__tapecheck/report")
+        proxy.send(headers=bearer(LATE))
+    assert "_redacted_.example.test" in [entry.host for entry in proxy.report.interactions]
+    assert not shows(LATE, on_disk() + proxy.report.model_dump_json().encode())
+
+
+@pytest.mark.parametrize("kept", [1, 20])
+def test_replay_learns_it_from_a_request_that_it_no_longer_lists(provider, monkeypatch, kept):
+    monkeypatch.setattr(journal, "MOST_REQUESTS", kept)
+    record(provider, ask("Hello"), cassette="a")
+    with serving("replay") as proxy:
+        proxy.send(ask(f"Hello {LATE}"), cassette="a")
+        for headers in [bearer(LATE), *[{}] * 21]:
+            proxy.send(ask("Hello"), cassette="a", headers=headers)
+    report = proxy.report.model_dump_json()
+    assert "Hello _redacted_" in report and not shows(LATE, report)

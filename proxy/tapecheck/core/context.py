@@ -65,7 +65,8 @@ class Context:
             stays = clean(old.cassette) == old.cassette or self.is_stored(old.cassette)
             name = old.cassette if stays else clean(old.cassette)
             findings = [finding.scrubbed(clean) for finding in old.findings]
-            return old.model_copy(update={"cassette": name, "path": clean(old.path), "findings": findings})
+            place = {"cassette": name, "host": old.host and clean(old.host), "path": clean(old.path)}
+            return old.model_copy(update={**place, "findings": findings})
 
         return report.model_copy(
             update={

@@ -103,7 +103,7 @@ class Redactor:
 
     def learn_from(self, live: LiveRequest) -> None:
         """Learns the credentials in its headers."""
-        self._learn_headers(live.headers.items())
+        self.secrets.learn(secrets_in_headers(live.headers.items()))
 
     def request(self, live: LiveRequest) -> Request:
         """Raises BodyError if the body cannot be read. Prompts are still in the clear: see `stored_request`."""
@@ -148,10 +148,12 @@ class Redactor:
     def again(self, interaction: Interaction) -> Interaction:
         """Today's rules on a stored interaction."""
         request, response = self._redacted(interaction.request, interaction.response)
-        model, origin = (text and self.without_secrets(text) for text in (interaction.model, interaction.origin))
+        about = interaction.model, interaction.origin, interaction.host
+        model, origin, host = (text and self.without_secrets(text) for text in about)
         if interaction.audio:
             interaction = replace(interaction, audio=self._audio(interaction.audio))
-        return self.stored(replace(interaction, request=request, response=response, model=model, origin=origin))
+        clean = replace(interaction, request=request, response=response, model=model, origin=origin, host=host)
+        return self.stored(clean)
 
     def request_again(self, request: Request) -> Request:
         return self._request(request)[0]
@@ -236,7 +238,7 @@ class Redactor:
 
     def _request(self, request: Request) -> tuple[Request, Scrubber]:
         scrubber, body, query = self.scrubber, request.body, request.query
-        self._learn_headers(request.headers)
+        self.secrets.learn(secrets_in_headers(request.headers))
         if self._paths:
             body, selected = select(self._paths, View(Interaction(request, Response(0))), body, of_request=True)
             scrubber.selected = self._selected_in_answers.joined(selected) or None
@@ -271,9 +273,6 @@ class Redactor:
             self._learn(scrubber)
         return body
 
-    def _learn_headers(self, sent: Iterable[tuple[str, str]]) -> None:
-        self.secrets.learn(chain.from_iterable(map(_secrets_in_header, sent)))
-
     def _learn(self, scrubber: Scrubber) -> None:
         credentials = []
         for name, value in scrubber.found:
@@ -297,6 +296,10 @@ class Redactor:
             return True
         is_credential = (is_worth_hiding(text) and " " not in text) or self.secrets.is_dummy(text)
         return is_credential or text in ("", REDACTED) or bool(self._answer_paths)
+
+
+def secrets_in_headers(sent: Iterable[tuple[str, str]]) -> Iterable[str]:
+    return chain.from_iterable(map(_secrets_in_header, sent))
 
 
 @lru_cache(maxsize=256)  # an app sends the same headers with every call
