@@ -215,6 +215,18 @@ def test_a_key_in_an_edited_request_reaches_no_file(provider):
     assert b"zebra" not in everything_in("cassettes")
 
 
+@pytest.mark.parametrize("cassette", [None, "named"])
+def test_an_edit_is_kept_also_if_a_later_call_shows_a_secret_in_its_recording(provider, cassette):
+    late = "correcthorsebatterystaple"
+    old, new = (prompt("refund my order", f"You help the shop's customers. {late} {end}") for end in ("", "Thanks."))
+    record(provider, [old, ask("last")], cassette)
+    with serving("record", keep_answers=True) as proxy:
+        proxy.send(new, cassette=cassette)
+        proxy.send(ask("last"), cassette=cassette, headers={"x-api-key": late})
+    assert proxy.report.exit_code == 0 and proxy.report.notes[0].startswith("Replaced 1 request ")
+    assert b"_redacted_ Thanks." in everything_in("cassettes") and late.encode() not in everything_in("cassettes")
+
+
 def test_an_edited_field_of_an_upload(provider):
     def upload(proxy, word, boundary):
         parts = [b'name="prompt"\r\n\r\nBe %s, please' % word, b'name="file"; filename="a.mp3"\r\n\r\n\xff\x00']

@@ -185,18 +185,19 @@ class AnswerKeeper:
         # A name that was made from the request changes with it, or a plain record would leave this file behind.
         is_named_by_request = first.named is None and first.original.own_name == name
         new_name = self._as_stored(first.edited.interaction).own_name if is_named_by_request else name
-        requests = {edit.original.key: edit.edited.interaction.request for edit in edits}
+        # Their keys are worked out anew, like those of the file, since a secret may have come late.
+        by_original = {self._as_stored(edit.original.interaction).key: edit for edit in edits}
 
         cassette, left, edited = context.store.read_or_empty(name), [], []
         keys = [self._as_stored(interaction).key for interaction in cassette.interactions]
-        for edit in edits:
-            if edit.original.key not in keys and edit.edited.key not in keys and new_name == name:
+        for key, edit in by_original.items():
+            if key not in keys and self._as_stored(edit.edited.interaction).key not in keys and new_name == name:
                 self._report_as_a_miss(edit, context.ledger)  # another worker has put its own request there
         for interaction, key in zip(cassette.interactions, keys, strict=True):
-            request = requests.get(key)
-            if request is None:
+            if key not in by_original:
                 left.append(interaction)
                 continue
+            request = by_original[key].edited.interaction.request
             edited.append(context.redactor.again(_with_request(interaction, request)))
             if not succeeded:
                 left.append(interaction)
