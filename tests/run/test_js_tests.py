@@ -4,6 +4,8 @@ import contextlib
 import json
 import os
 import shlex
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import quote
 
@@ -12,11 +14,12 @@ import pytest
 from tapecheck.cassette.store import Store
 from tapecheck.config.load import load_settings
 from tapecheck.core.context import Context
+from tapecheck.core.dispatcher import Dispatcher
 from tapecheck.run.background import BackgroundRun
 from tapecheck.run.js_tests import JsTests
 from tapecheck.run.run import run_for
-from tests.support.provider import ask
-from tests.support.proxy import Client, everything_in, stored
+from tests.support.provider import Reply, ask, chat
+from tests.support.proxy import Client, everything_in, stored, wait_until
 from tests.support.secrets import bearer, made_up, shows
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -152,3 +155,28 @@ def test_a_header_that_is_not_ours_is_refused(suite, header):
     with suite("replay") as proxy:
         assert proxy.send(headers={"X-Tapecheck-Test": header}).status == 400
     assert proxy.rules == ["request-refused"]
+
+
+def test_an_error_that_comes_after_its_test_has_ended_is_reported_once(suite, provider, monkeypatch):
+    test, has_ended = mark("audits"), threading.Event()
+    with suite("record") as proxy:
+        run_test(proxy, test, "first", "audit")
+
+    def script(request):
+        if request.json() == ask("first"):
+            return chat()
+        has_ended.wait(60)
+        return Reply({"error": "Slow down."}, 429)
+
+    provider.script, settle = script, Dispatcher.settle
+    provider.seen.clear()
+    monkeypatch.setattr(Dispatcher, "settle", lambda self, _, *more, **named: settle(self, 0.01, *more, **named))
+    with suite("record") as proxy, ThreadPoolExecutor() as app:
+        proxy.send(ask("first"), headers=test)
+        late = app.submit(proxy.send, ask("audit"), headers=test)
+        wait_until(lambda: len(provider.seen) == 2)
+        end(proxy, test)
+        has_ended.set()
+        late.result(60)
+    kept_out = [entry.count for entry in proxy.report.interactions if entry.verdict == "inconclusive"]
+    assert (proxy.report.exit_code, kept_out) == (3, [1])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, final
 
@@ -187,7 +187,9 @@ class Recorder:
         drafts = self._drafts.by_name
         unsaved = {*self._drafts.take_unsaved(), *self._errors}
         for name in sorted(unsaved.intersection(self._kept_by)):
+            after_its_test = drafts[name].calls[drafts[name].saved :] if name in self._held else []
             await self._save([name], self._kept_by[name])
+            self._report_errors_kept_out(name, self._context.ledger, only=after_its_test)
         if not self.sharing:
             policy = replace(self._policy, may_replace=succeeded)
             if policy != self._policy:
@@ -310,9 +312,9 @@ class Recorder:
             for error in errors.values():
                 self._context.ledger.add_finding(Finding("not-saved", "warning", "$", str(error)))
 
-    def _report_errors_kept_out(self, name: str, ledger: Ledger) -> None:
+    def _report_errors_kept_out(self, name: str, ledger: Ledger, only: Container[NewCall] | None = None) -> None:
         for new, fate in self._drafts.by_name[name].fates.items():
-            if fate != "kept after an error" or new.is_broken:
+            if fate != "kept after an error" or new.is_broken or (only is not None and new not in only):
                 continue
             if cause := new.view.failure or (new.view.is_hollow and "what came is blank, or is not this API's answer"):
                 request, reason = new.interaction.request, f"the good recording was kept: {cause}"
