@@ -44,13 +44,17 @@ def test_an_outage_is_neither_drift_nor_a_pass(live):
         ("Invalid schema for function 'get_billing': 'quota' is required", False),
         ("tools.0.input_schema.properties.quota is not valid", False),
         ("The tool get_billing is not supported", False),
+        ("The property billingCycle is not supported", False),
         ("You have exceeded your quota.", True),
         ("Cannot run get_billing: rate_limit_exceeded", True),
     ],
 )
 def test_the_names_in_a_request_do_not_make_an_outage_of_its_refusal(message, is_an_outage):
     live = error(400, message)
-    tool = {"type": "function", "function": {"name": "get_billing", "parameters": {"properties": {"quota": {}}}}}
+    tool = {
+        "type": "function",
+        "function": {"name": "get_billing", "parameters": {"properties": {"quota": {}, "billingCycle": {}}}},
+    }
     request = replace(live.request, body=Body("json", live.request.body.content | {"tools": [tool]}))
     assert (outage_in(None, View(replace(live, request=request))) is not None) == is_an_outage
 

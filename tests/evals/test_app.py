@@ -318,7 +318,7 @@ def test_an_app_that_cannot_start(provider, parts, code, said):
 @pytest.mark.parametrize(
     "head", ['function = "credentials_bot:run"\n', f"command = {json.dumps([sys.executable, 'credentials_bot.py'])}\n"]
 )
-@pytest.mark.parametrize(("work", "code"), [("1 / 0", 1), ("os.environ['OTHER_API_KEY']", 3)])
+@pytest.mark.parametrize(("work", "code"), [("1 / 0", 1), ("import api_keys", 1), ("os.environ['OTHER_API_KEY']", 3)])
 def test_only_the_apps_own_words_say_that_it_has_no_key(provider, head, work, code):
     write_app(head=head + "min_pass_rate = 1\n")
     Path("credentials_bot.py").write_text(f"import os\ndef run(case): {work}\nif __name__ == '__main__': run(0)")

@@ -25,7 +25,7 @@ _BY_WORDS = {
     _SLIP: r"failed_generation|tool_use_failed|json_validate_failed",
 }
 _IN_JSON = re.compile(r'"([\w-]{1,128}+)"')
-_AS_A_NAME = re.compile(r"""(?<=['"`./])[\w-]++|(?<![\w-])[^\W_]++[_-][\w-]++""")
+_AS_A_NAME = re.compile(r"""(?<=['"`./])[\w-]++|(?<![\w-])(?:[^\W_]++[_-]|[a-z]++[A-Z])[\w-]++""")
 
 
 def outage_in(recorded: View | None, live: View) -> Finding | None:

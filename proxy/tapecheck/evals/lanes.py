@@ -35,6 +35,7 @@ from tapecheck.wire.exact_json import Json
 _LEAST_TIME_TO_START = 120.0  # seconds, since a heavy import may take longer than any case
 _LONGEST_FAILURE = 600
 _ABOUT_A_KEY = re.compile(r"api.?key|credentials", re.IGNORECASE)
+_ABOUT_CODE = re.compile(r"ImportError|ModuleNotFoundError|SyntaxError|Cannot find (module|package)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,7 +162,8 @@ class Lanes:
 
     def _problem_of(self, case: CaseCalls, ending: Ending) -> str:
         """Why the case shows nothing about the app, even if that has swallowed an error and given a result."""
-        if self._asker.is_live and not (case.problem or case.views) and _ABOUT_A_KEY.search(ending.error):
+        is_about_a_key = _ABOUT_A_KEY.search(ending.error) and not _ABOUT_CODE.search(ending.error)
+        if self._asker.is_live and not (case.problem or case.views) and is_about_a_key:
             return f"the app has no key: {self._printable(ending.failure)}"
         return case.problem
 

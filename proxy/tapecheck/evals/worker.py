@@ -132,8 +132,7 @@ def _plain(value: Any) -> Any:
 
 
 def _words_of(error: BaseException) -> str:
-    """Nothing for an error whose words only name code."""
-    return "" if isinstance(error, ImportError | SyntaxError) else f"{type(error).__name__}: {error}"
+    return f"{type(error).__name__}: {error}"
 
 
 def _described(error: BaseException) -> str:
