@@ -3,6 +3,8 @@
 import json
 import re
 import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 from pathlib import Path
 from unittest.mock import Mock
@@ -16,7 +18,7 @@ from tapecheck.cli import main
 from tapecheck.errors import CassetteError
 from tests.support.pages import bash, fenced
 from tests.support.provider import Reply, ask, chat
-from tests.support.proxy import serving
+from tests.support.proxy import serving, wait_until
 from tests.support.samples import PROMPT, SAMPLES, TEXT, WEATHER
 
 pytestmark = pytest.mark.usefixtures("project")
@@ -131,6 +133,18 @@ def test_status_knows_of_an_error_that_record_has_kept_out(provider):
         json.loads(Path("status.json").read_text())["interactions"]
         == proxy.report.model_dump(mode="json")["interactions"]
     )
+
+
+def test_status_does_not_pass_a_call_that_is_still_open(provider):
+    may_answer = threading.Event()
+    with serving("record", provider) as proxy, ThreadPoolExecutor() as app:
+        proxy.send()
+        provider.script = lambda request: may_answer.wait(60) and chat()
+        app.submit(proxy.send, ask("slow"))
+        wait_until(lambda: len(provider.seen) == 2)
+        result = run("status", proxy.url)
+        may_answer.set()
+    assert (result.exit_code, proxy.report.exit_code) == (3, 0) and "1 call still open" in result.stderr
 
 
 def test_status_knows_of_a_cassette_that_could_not_be_saved(provider, monkeypatch):

@@ -13,13 +13,14 @@ from tapecheck.cassette import disk
 from tapecheck.cassette.names import file_of
 from tapecheck.core.context import Context
 from tapecheck.core.dispatcher import Dispatcher
-from tapecheck.core.ledger import Ledger, internal_error
+from tapecheck.core.ledger import Ledger, could_not_check, internal_error
 from tapecheck.core.mode import Mode
 from tapecheck.errors import ConfigError, TapecheckError
 from tapecheck.model.finding import NO_CALLS, UNUSED, Finding
 from tapecheck.model.report import Report, Unused, verdict_of
 from tapecheck.replay.recordings import Recordings
 from tapecheck.replay.replayer import Replayer
+from tapecheck.report.text import counted
 from tapecheck.run.environment import app_environment
 from tapecheck.run.interception import Interception, exempt_from_hook
 from tapecheck.server.controls import Controls
@@ -126,6 +127,8 @@ class Run:
         self.dispatcher.journal.teach_credentials()
         ledger = self.context.ledger.copy()
         if as_if_ended:
+            if count := sum(not (call.has_outcome or call.is_optional) for call in self.dispatcher.under_way):
+                ledger.add_finding(could_not_check(f"the proxy has {counted(count, 'call')} still open"))
             await self.mode.foresee_end(ledger)
         return self._report(ledger)
 
