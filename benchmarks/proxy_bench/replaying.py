@@ -15,6 +15,7 @@ from proxy_bench.rows import Row, ratio
 from proxy_bench.servers import BARE, TAPECHECK, Server, running, tapecheck
 
 ROUNDS = 5
+ROUNDS_OF_CALLS = 25  # with five, the ratio to bare moved by a third between runs
 REPLAY = tapecheck("replay")
 
 
@@ -68,7 +69,7 @@ async def cpu(scratch: Path, peers: Path) -> AsyncIterator[Row]:
         for server, count in counts.items():
             await ready(server, last_call(count, checked=server is not bare))
         reading = (many.cpu() - one.cpu()) / 10_000 * 1e6
-        for _ in range(ROUNDS):
+        for _ in range(ROUNDS_OF_CALLS):
             for server, count in counts.items():
                 costs[server].append(await server.cost(calls_for(spread(count, 10_000), checked=server is not bare)))
         cost = {server: statistics.median(rounds) for server, rounds in costs.items()}
