@@ -193,13 +193,14 @@ def test_it_leaves_the_host_of_a_captured_call(provider, mode):
     assert not shows(LATE, on_disk() + proxy.report.model_dump_json().encode())
 
 
-@pytest.mark.parametrize("kept", [1, 20])
-def test_replay_learns_it_from_a_request_that_it_no_longer_lists(provider, monkeypatch, kept):
-    monkeypatch.setattr(journal, "MOST_REQUESTS", kept)
+@pytest.mark.parametrize("unread", [1, 1000])
+def test_replay_learns_it_from_a_request_that_it_no_longer_lists(provider, monkeypatch, unread):
+    monkeypatch.setattr(journal, "MOST_REQUESTS", 1)
+    monkeypatch.setattr(journal, "_MOST_UNREAD", unread)
     record(provider, ask("Hello"), cassette="a")
     with serving("replay") as proxy:
         proxy.send(ask(f"Hello {LATE}"), cassette="a")
-        for headers in [bearer(LATE), *[{}] * 21]:
+        for headers in [bearer(LATE), {}]:
             proxy.send(ask("Hello"), cassette="a", headers=headers)
     report = proxy.report.model_dump_json()
     assert "Hello _redacted_" in report and not shows(LATE, report)

@@ -112,7 +112,11 @@ class Library(Generic[T]):
     def only_queue(self, key: Key) -> Queue[T] | None:
         """The request's recordings, if just one cassette has any."""
         queues = self._everywhere.get(self._spellings.get(key, key)) if self._is_complete else None
-        return self.queue(queues[0][0].cassette, key) if queues and len(queues) == 1 else None
+        if not queues or len(queues) > 1:
+            return None
+        queue, generation = queues[0], self.generation
+        self._shelf(queue[0].cassette)
+        return queue if generation == self.generation else self.queue(queue[0].cassette, key)
 
     def find(self, key: Key, cassette: str, is_named: bool) -> Queue[T] | None:
         """Looks in the request's cassette and, unless the request named that itself, then in all others by name."""

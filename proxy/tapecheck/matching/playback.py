@@ -24,10 +24,12 @@ class Playback(Generic[T]):
         return queue[min(self._served.get(queue[0], 0), len(queue) - 1)]
 
     def take(self, queue: Queue[T]) -> Indexed[T]:
-        recording = self.peek(queue)
-        self._served[queue[0]] = self._served.get(queue[0], 0) + 1
-        self.mark_used(recording)
-        return recording
+        served = self._served.get(queue[0], 0)
+        if served == len(queue):
+            return queue[-1]
+        self._served[queue[0]] = served + 1
+        self.mark_used(queue[served])
+        return queue[served]
 
     def mark_used(self, recording: Indexed[T]) -> None:
         self._used.add((recording.cassette, recording.index, recording.key))
