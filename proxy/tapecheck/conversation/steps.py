@@ -116,14 +116,17 @@ def parents_of(steps: Sequence[S]) -> dict[S, list[S]]:
     answered: dict[Hashable, S] = {}
     givers: dict[str, S] = {}
     parents: dict[S, list[S]] = {}
+    # Answers are read only for what some request could build on.
+    has_histories = any(step.history_marks for step in steps[1:])
+    has_mentions = any(step.mentioned for step in steps[1:])
     for step in steps:
         found = [answered[mark] for mark in step.history_marks if mark in answered][:1] if answered else []
         found += [givers[handle] for handle in step.mentioned if handle in givers] if givers else []
         parents[step] = sorted(set(found), key=order.__getitem__, reverse=True)
-        if step is not steps[-1]:
+        if has_histories:
             answered |= dict.fromkeys(step.answer_marks, step)
-            for handle in step.handed_out:
-                givers.setdefault(handle, step)
+        for handle in step.handed_out if has_mentions else ():
+            givers.setdefault(handle, step)
     return parents
 
 
