@@ -15,7 +15,7 @@ from proxy_bench.rows import Row, ratio
 from proxy_bench.servers import BARE, TAPECHECK, Server, running, tapecheck
 
 ROUNDS = 5
-ROUNDS_OF_CALLS = 25  # with five, the ratio to bare moved by a third between runs
+ROUNDS_AGAINST_BARE = 25  # with five, these ratios moved by a third between runs
 REPLAY = tapecheck("replay")
 
 
@@ -43,12 +43,12 @@ def medians(rounds: Iterable[Sequence[float]]) -> list[float]:
     return [statistics.median(column) for column in zip(*rounds, strict=True)]
 
 
-async def start_times(*rivals: tuple[Sequence[str], Path, Call]) -> list[float]:
+async def start_times(*rivals: tuple[Sequence[str], Path, Call], rounds: int = ROUNDS) -> list[float]:
     async def once(command: Sequence[str], folder: Path, call: Call) -> float:
         async with running(command, folder) as server:
             return await server.first_answer(call)
 
-    return medians([[await once(*rival) for rival in rivals] for _ in range(ROUNDS)])
+    return medians([[await once(*rival) for rival in rivals] for _ in range(rounds)])
 
 
 async def cpu(scratch: Path, peers: Path) -> AsyncIterator[Row]:
@@ -69,7 +69,7 @@ async def cpu(scratch: Path, peers: Path) -> AsyncIterator[Row]:
         for server, count in counts.items():
             await ready(server, last_call(count, checked=server is not bare))
         reading = (many.cpu() - one.cpu()) / 10_000 * 1e6
-        for _ in range(ROUNDS_OF_CALLS):
+        for _ in range(ROUNDS_AGAINST_BARE):
             for server, count in counts.items():
                 costs[server].append(await server.cost(calls_for(spread(count, 10_000), checked=server is not bare)))
         cost = {server: statistics.median(rounds) for server, rounds in costs.items()}
@@ -84,7 +84,8 @@ async def cpu(scratch: Path, peers: Path) -> AsyncIterator[Row]:
     yield ratio("A miss at 10,000, explained", miss, cost[many], "µs", "a hit", 1000)
 
     ours = [(REPLAY, folder, last_call(10_000)) for folder in (folders[2], store_of(scratch, 10_000, "all"))]
-    start, in_one, bare_start = await start_times(*ours, (BARE, scratch, last_call(1, checked=False)))
+    bare_rival = BARE, scratch, last_call(1, checked=False)
+    start, in_one, bare_start = await start_times(*ours, bare_rival, rounds=ROUNDS_AGAINST_BARE)
     yield ratio("Start to first answer at 10,000", start, bare_start, "s", "bare aiohttp", 2)
     yield ratio("The same with all 10,000 in one cassette", in_one, bare_start, "s", "bare aiohttp", 2)
 
