@@ -83,21 +83,19 @@ def test_the_wait_to_be_read_is_no_part_of_a_calls_time(provider, reading, monke
     assert [call.get("total_ms", 0) < 3_600_000 for call in stored()] == [True, True]
 
 
-@pytest.mark.parametrize("way", [{"missing": True}, {"scratch": Path()}], ids=["--missing", "a shared cassette"])
+@pytest.mark.parametrize(
+    "way", [{"missing": True}, {"scratch": Path(), "name": "c"}], ids=["--missing", "a shared cassette"]
+)
 def test_a_call_is_looked_up_with_the_secrets_that_the_answer_before_it_has_shown(provider, reading, way):
     old, new = "Zq81mVw0Lk27xPb4Tn", "Hd52rYc9Jf63sGa7Ue"
     Path("tapecheck.toml").write_text("[redact]\nprompts = true\n")
     provider.answers(chat(access_token=old), chat(), chat(access_token=new), chat())
     reading.may_go_on.set()
-    with serving("record", provider, name="c") as proxy, one_connection(proxy) as send:
+    with serving("record", provider, name=way.get("name")) as proxy, one_connection(proxy) as send:
         send("Log in."), send(f"Use {old} now.")
 
     reading.may_go_on.clear()
-    with (
-        serving("record", provider, name="c", **way) as proxy,
-        one_connection(proxy) as send,
-        ThreadPoolExecutor() as app,
-    ):
+    with serving("record", provider, **way) as proxy, one_connection(proxy) as send, ThreadPoolExecutor() as app:
         if sharing := proxy.run.mode.sharing:
             sharing.settled.add("c")
         send(LARGE)

@@ -34,7 +34,7 @@ class Mode(Protocol):
         """For `Run.finish` alone: no more calls will come, and late secrets have been taken out."""
 
     async def foresee_end(self, ledger: Ledger) -> None:
-        """Enters in a copy of the run's ledger the findings that `finish` would enter now. Calls may still come."""
+        """Enters the findings that `finish` would enter now, and changes nothing else, since calls may still come."""
 
     def unused(self) -> list[Unused]: ...
 

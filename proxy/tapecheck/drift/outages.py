@@ -63,9 +63,10 @@ def _cause(view: View) -> str | None:
         return "the server has ended the session"
     if status in (404, 405, 410):
         return None  # whatever the words, such as those of a path that is not found
-    words = _without_the_apps_names(view.error if status < 400 else to_text(view.response)[:4000], view)
+    words = view.error if status < 400 else to_text(view.response)[:4000]
     for cause, pattern in _BY_WORDS.items():
-        if re.search(pattern, words, re.IGNORECASE):
+        says_so = re.compile(pattern, re.IGNORECASE).search
+        if says_so(words) and says_so(_without_the_apps_names(words, view)):  # which reads the whole request
             return cause
     is_passing = status < 400 and not view.dialect.is_refusal(view.response)
     return "the provider reported an error inside its answer" if is_passing else None

@@ -29,7 +29,7 @@ from tapecheck.evals.template import variables_in
 from tapecheck.evals.wording import said
 from tapecheck.model.report import Tokens
 from tapecheck.model.values import with_texts
-from tapecheck.report.text import counted
+from tapecheck.report.text import counted, some
 from tapecheck.wire.exact_json import Json
 
 
@@ -135,8 +135,9 @@ class Comparison:
         failures = [finding.message for entry in asker.ledger.entries() for finding in entry.findings]
         is_all_answered = bool(self._jobs) and all(change.new for change in self.report.changes)
         self.report.complete = is_all_answered and asker.is_finished and not failures
-        of_the_grader = {*failures, *filter(None, [asker.stopped])} if is_all_answered else ()
-        self.report.notes += [f"A call could not be made: {reason}" for reason in sorted(of_the_grader)[:5]]
+        reasons = sorted({*failures, *filter(None, [asker.stopped])})
+        if reasons and is_all_answered:  # so they are the grader's, and no change shows them
+            self.report.notes.append(f"A call could not be made: {some(reasons, 5)}")
         self.report.notes += [f"Warning: {finding.message}." for finding in self._context.ledger.findings]
         self.report.notes += paid.settle(is_finished=asker.is_finished)
         if (redactor := self._context.redactor).secrets.came_late:

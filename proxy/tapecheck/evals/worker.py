@@ -39,9 +39,7 @@ def main(reference: str, *folders: str) -> None:
         function = pkgutil.resolve_name(reference)
     except BaseException as error:
         hint = f"; it was run by tapecheck's own Python, {sys.executable}" if type(error) is ModuleNotFoundError else ""
-        send(
-            json.dumps({"failure": f"cannot import {reference}: {_described(error)}{hint}", "error": _words_of(error)})
-        )
+        send(_failure(f"cannot import {reference}: {_described(error)}{hint}", error))
         return
     if not callable(function):
         send(json.dumps({"failure": f"{reference} is not a function"}))
@@ -52,7 +50,7 @@ def main(reference: str, *folders: str) -> None:
         try:
             result = app.answer(json.loads(line))
         except BaseException as error:
-            send(json.dumps({"failure": f"{reference} raised {_described(error)}", "error": _words_of(error)}))
+            send(_failure(f"{reference} raised {_described(error)}", error))
             continue
         try:
             send(json.dumps({"result": result}, default=_plain, allow_nan=False))
@@ -131,8 +129,8 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"a value of the type {type(value).__name__}")
 
 
-def _words_of(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"
+def _failure(message: str, error: BaseException) -> str:
+    return json.dumps({"failure": message, "error": f"{type(error).__name__}: {error}"})
 
 
 def _described(error: BaseException) -> str:

@@ -17,7 +17,7 @@ from tapecheck.commands.scan import Scanner
 from tapecheck.core.context import Context
 from tapecheck.core.ledger import could_not_check
 from tapecheck.errors import CassetteError, TapecheckError
-from tapecheck.model.finding import NO_CALLS, NOT_FIRED, UNUSED, Finding, leaves_unchecked, reaches
+from tapecheck.model.finding import NO_CALLS, NOT_FIRED, UNUSED, Finding
 from tapecheck.model.report import EXIT_CODES, Report, verdict_of
 from tapecheck.pytest_plugin.testing import Testing
 from tapecheck.record.recorder import Recorder
@@ -160,10 +160,7 @@ class SessionHooks:
 
         self._report, self._errors = report, gathered("errors")
         expects_calls = report.mode == "verify" or (not report.partial and (report.mode == "record" or report.unused))
-        news = _despite_no_calls(report)
-        self._is_idle = not (
-            report.interactions or expects_calls or leaves_unchecked(news) or reaches(news, report.fail_on)
-        )
+        self._is_idle = not (report.interactions or expects_calls) and _as_idle(report).verdict == "ok"
         try:
             for path in [] if self._errors else self._suite_run.context.settings.report:
                 write_report(report, path)

@@ -58,7 +58,7 @@ class Replayer:
             self._player.bent_turns.clear()
 
     async def finish(self, succeeded: bool) -> None:
-        self.faults.judge_the_rest(self.recordings.context.ledger)
+        await self.foresee_end(self.recordings.context.ledger)
         if self._uses_the_whole_folder:
             self.recordings.library.rescan()
         library, playback = self.recordings.library, self.recordings.playback
